@@ -1,0 +1,54 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: install demo test lint format proto bench lock
+
+install: .venv/.installed
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv==0.14.0
+
+# $(1): the environment's folder, $(2): its pinned requirements
+define environment
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(1)
+	$(UV) pip install --quiet --compile-bytecode --python $(1) -r $(2) -e .
+	touch $(1)/.installed
+endef
+
+.venv/.installed: requirements/dev.txt pyproject.toml | $(UV)
+	$(call environment,.venv,$<)
+
+.venv-bench/.installed: requirements/bench.txt pyproject.toml | $(UV)
+	$(call environment,.venv-bench,$<)
+
+demo: install
+	$(BIN)/sightgate demo
+
+test: lint
+	tests/browser/install-chromium
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+proto: install
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=shared --pyi_out=shared proto/sightgate/v1/events.proto
+
+# make bench ONLY="speed memory" runs some sections.
+bench: .venv-bench/.installed
+	.venv-bench/bin/python -m tests.benchmarks $(ONLY)
+
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --extra train pyproject.toml
+
+lock: | $(UV)
+	$(COMPILE) --group dev -o requirements/dev.txt
+	$(COMPILE) --group bench -o requirements/bench.txt

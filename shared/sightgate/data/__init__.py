@@ -1,0 +1,1 @@
+"""Labelled folders: what each frame shows, and which part it belongs to."""

@@ -1,0 +1,62 @@
+"""Copies of one picture, in any format, size or compression."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.runtime.package import Package, pack_arrays
+from sightgate.runtime.preprocess import Size, prepare
+
+_SIDE = 16
+SEEN_FILE = "seen.npz"
+
+
+def thumbnail(pixels: Pixels) -> Floats:
+    """Scaled so that the distance between two is their root-mean-square difference in grey levels."""
+    grey = cv2.cvtColor(prepare(pixels, Size(8 * _SIDE, 8 * _SIDE)), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return np.asarray(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).ravel() / _SIDE, np.float32)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The frames that a model was trained on, kept with it so that an evaluation can leave them out."""
+
+    thumbnails: Floats
+    defective: Flags
+    tolerance: float
+
+    @classmethod
+    def of(cls, thumbnails: Floats, defective: Flags) -> "Seen":
+        # Parts on a line look alike, so a copy must be far closer than the usual nearest neighbour.
+        distances, _ = _index(thumbnails).kneighbors(n_neighbors=1)
+        distinct = distances[distances > 1e-3]
+        return cls(thumbnails, defective, max(1e-3, min(0.5, float(np.median(distinct)) / 4 if len(distinct) else 0)))
+
+    def pairs(self) -> list[tuple[int, int]]:
+        """Rows that are copies of each other."""
+        neighbours = _index(self.thumbnails).radius_neighbors(radius=self.tolerance, return_distance=False)
+        return [(row, int(others.min())) for row, others in enumerate(neighbours) if len(others)]
+
+    def contains(self, thumbnails: Floats, defective: Flags) -> Flags:
+        """A small defect can leave a frame as close as a copy, so good and defective frames never match."""
+        neighbours = _index(self.thumbnails).radius_neighbors(
+            thumbnails.astype(float), self.tolerance, return_distance=False
+        )
+        return np.array(
+            [(self.defective[rows] == kind).any() for rows, kind in zip(neighbours, defective, strict=True)]
+        )
+
+    def pack(self) -> bytes:
+        return pack_arrays({name: np.asarray(value) for name, value in vars(self).items()})
+
+    @classmethod
+    def unpack(cls, package: Package) -> "Seen":
+        arrays = package.arrays(SEEN_FILE)
+        return cls(arrays["thumbnails"], arrays["defective"], float(arrays["tolerance"]))
+
+
+def _index(thumbnails: Floats) -> NearestNeighbors:
+    return NearestNeighbors(algorithm="brute").fit(thumbnails.astype(float))

@@ -1,0 +1,36 @@
+"""One labelled frame."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sightgate.rules.verdict import GOOD
+
+MAIN_VIEW = "main"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    path: Path
+    # Below its class folder, with no extension.
+    name: str
+    # The class as the user spelt it; `label` is the same, or GOOD.
+    folder: str
+    label: str
+    split: str
+    part: str = ""
+    view: str = MAIN_VIEW
+
+    @property
+    def defective(self) -> bool:
+        return self.label != GOOD
+
+    def labelled(self, good_folders: Collection[str]) -> "Sample":
+        good = self.folder.casefold() in map(str.casefold, good_folders)
+        return replace(self, label=GOOD) if good else self
+
+
+def some_of(names: Sequence[object], most: int = 3) -> str:
+    """A list short enough for a message."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest

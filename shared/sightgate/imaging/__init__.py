@@ -1,0 +1,1 @@
+"""Finding, decoding and drawing on image files."""

@@ -1,0 +1,20 @@
+"""How long jobs tell their caller what they are doing."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Progress:
+    """Silent. Subclass it to show progress; raise from `track` to cancel the job."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know, such as how frames were grouped."""
+
+    def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
+        """Yield `items`, of which there are `total`."""
+        return items
+
+
+SILENT = Progress()

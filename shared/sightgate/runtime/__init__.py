@@ -1,0 +1,1 @@
+"""What a trained model needs to run: NumPy, OpenCV and ONNX Runtime."""

@@ -1,0 +1,87 @@
+"""A model's card (`model.json`): all that it says about itself, readable with no inference engine."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from sightgate.errors import ModelError
+from sightgate.rules.aim import Aim, EscapeBound
+from sightgate.rules.domain import Domain, Range
+from sightgate.rules.judge import Limits, Policy
+from sightgate.runtime.fusion import Fusion, MemberCalibration
+from sightgate.runtime.preprocess import Size
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemberCard:
+    backbone: str
+    licence: str
+    precision: Literal["fp32", "int8"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewCard:
+    size: Size
+    domain: Domain
+    fusion: Fusion
+    limits: Limits
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingRecord:
+    seed: int
+    frames: dict[str, int]
+    parts: dict[str, int]
+    good_folders: list[str]
+    pattern: str | None
+    # How the frames fared when scored by heads that had not seen their part: {"good": {"pass": 97, ...}, ...}
+    held_out_outcomes: dict[str, dict[str, int]]
+    held_out_auroc: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCard:
+    members: tuple[MemberCard, ...]
+    views: dict[str, ViewCard]
+    bit_depth: int
+    aim: Aim
+    bound: EscapeBound
+    training: TrainingRecord
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(risk=self.aim.risk, bound=self.bound, max_escape_rate=self.aim.max_escape_rate)
+
+    @property
+    def knows_good(self) -> bool:
+        return all(view.fusion.knows_good for view in self.views.values())
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, allow_nan=False).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "ModelCard":
+        card = json.loads(text)
+        if card["format"] != FORMAT:
+            raise ModelError(f"The model has format {card['format']}; this release reads {FORMAT}. Upgrade Sightgate.")
+        return cls(
+            members=tuple(MemberCard(**member) for member in card["members"]),
+            views={name: _view(view) for name, view in card["views"].items()},
+            bit_depth=card["bit_depth"],
+            aim=Aim(**card["aim"]),
+            bound=EscapeBound(**card["bound"]),
+            training=TrainingRecord(**card["training"]),
+        )
+
+
+def _view(view: dict[str, Any]) -> ViewCard:
+    domain, fusion = view["domain"], view["fusion"]
+    members = tuple(MemberCalibration(**member) for member in fusion["members"])
+    return ViewCard(
+        size=Size(*view["size"]),
+        domain=Domain(**domain | {name: Range(**domain[name]) for name in ("width", "height", "brightness")}),
+        fusion=Fusion(**fusion | {"classes": tuple(fusion["classes"]), "members": members}),
+        limits=Limits(**view["limits"]),
+    )

@@ -1,0 +1,115 @@
+"""Small heads on one backbone's (patches, features) array.
+
+A class head ends in a linear layer over hidden units, so its Monte Carlo dropout samples are one product of
+stored masks with the units' contributions, and its heat map is that layer applied to each patch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightgate.arrays import Floats
+
+TOP_PATCHES = 4
+# Share of the frame's mean taken from each patch. All of it would hide frame-wide defects; none lets a head
+# recognise parts and exposures instead of defects.
+CENTRING = 0.5
+
+
+def centre(features: Floats) -> Floats:
+    centred: Floats = features - CENTRING * features.mean(axis=-2, keepdims=True)
+    return centred
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchHead:
+    """Finds local defects: two layers on each patch, pooled over the top patches. Good has the logit 0.
+
+    It holds one small network for each cross-fitting fold and averages their pooled logits.
+    """
+
+    hidden_weights: Floats  # (folds, features, units)
+    hidden_bias: Floats  # (folds, 1, units)
+    weights: Floats  # (folds, units, classes)
+    bias: Floats  # (folds, 1, classes)
+    masks: Floats  # (folds, samples, units)
+
+    def __call__(self, features: Floats) -> tuple[Floats, Floats]:
+        """Logits as (samples, classes) and as (patches, classes)."""
+        hidden = centre(features) @ self.hidden_weights
+        hidden += self.hidden_bias
+        np.maximum(hidden, 0, out=hidden)
+        patch_logits = hidden @ self.weights + self.bias
+        top = np.argpartition(patch_logits, -TOP_PATCHES, axis=1)[:, -TOP_PATCHES:]
+        pooled = hidden[np.arange(len(hidden))[:, None, None], top].mean(axis=1)  # (folds, classes, units)
+        samples = self.masks @ (pooled.transpose(0, 2, 1) * self.weights) + self.bias
+        return samples.mean(axis=0), patch_logits.mean(axis=0)
+
+
+def describe_texture(features: Floats) -> Floats:
+    return np.concatenate([features.mean(axis=0), features.std(axis=0)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextureHead:
+    """Tells classes apart by the mean and spread of a frame's features, for data with no good class."""
+
+    origin: Floats  # (2 * features,)
+    whitening: Floats  # (2 * features, units)
+    weights: Floats  # (units, classes)
+    bias: Floats  # (classes,)
+    masks: Floats  # (samples, units)
+
+    def __call__(self, features: Floats) -> tuple[Floats, Floats]:
+        """Logits as (samples, classes) and as (patches, classes)."""
+        texture = describe_texture(features)
+        samples = self.masks * ((texture - self.origin) @ self.whitening) @ self.weights + self.bias
+        mean, spread = np.split(texture, 2)
+        # Each patch's share of the texture: these rows average to it.
+        shares = np.hstack([features, (features - mean) ** 2 / (spread + 1e-6)])
+        return samples, (shares - self.origin) @ (self.whitening @ self.weights) + self.bias
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoveltyHead:
+    """Distance, in whitened features, to the nearest of a bounded set of known patches."""
+
+    origin: Floats  # (features,)
+    whitening: Floats  # (features, dimensions)
+    coreset: Floats  # (dimensions, known patches)
+    half_norms: Floats  # (known patches,)
+
+    def __call__(self, features: Floats) -> tuple[float, Floats]:
+        """Log distance of the frame, and of each patch."""
+        points = (features - self.origin) @ self.whitening
+        closeness = points @ self.coreset
+        closeness -= self.half_norms
+        squared = np.einsum("ij,ij->i", points, points) - 2 * closeness.max(axis=1)
+        # The offset keeps the logarithm steady where a patch all but equals a known one.
+        distances = 0.5 * np.log(np.maximum(squared, 0) + 1)
+        return float(np.partition(distances, -TOP_PATCHES)[-TOP_PATCHES:].mean()), distances
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One member's uncalibrated output for one frame."""
+
+    logits: Floats  # (samples, classes)
+    novelty: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maps:
+    logits: Floats  # (patches, classes)
+    novelty: Floats  # (patches,)
+
+
+@dataclass(frozen=True)
+class Heads:
+    classes: PatchHead | TextureHead
+    novelty: NoveltyHead
+
+    def __call__(self, features: Floats) -> tuple[Reading, Maps]:
+        logits, patch_logits = self.classes(features)
+        novelty, patch_novelty = self.novelty(features)
+        return Reading(logits=logits, novelty=novelty), Maps(logits=patch_logits, novelty=patch_novelty)

@@ -1,0 +1,99 @@
+"""A loaded model: prepared frames in, evidence and heat maps out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightgate.arrays import Floats, Pixels
+from sightgate.errors import ModelError
+from sightgate.rules.judge import Evidence
+from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.card import ModelCard
+from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, TextureHead
+from sightgate.runtime.package import CARD, Package, pack_arrays
+
+# In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
+SELF_TEST_TOLERANCE = 0.02
+
+_Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead)
+
+
+@dataclass(frozen=True)
+class Scored:
+    evidence: Evidence
+    heat: Floats  # (rows, columns), 0 to 1
+
+
+class Model:
+    """Safe to share between threads. Loading one runs its self-test."""
+
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.id = package.id
+        self.card = package.card
+        members = range(len(self.card.members))
+        self._backbones = [Backbone(package.files[f"member-{member}.onnx"]) for member in members]
+        self._heads: dict[str, list[Heads]] = {}
+        for number, view in enumerate(self.card.views):
+            arrays = package.arrays(f"view-{number}.npz")
+            self._heads[view] = [_unpack_heads(arrays, member, self.card.knows_good) for member in members]
+            self._test(view, arrays["test_frames"], arrays["test_readings"])
+
+    def score(self, prepared: Pixels, view: str) -> Scored:
+        card = self.card.views[view]
+        outputs = [heads(run(prepared)) for run, heads in zip(self._backbones, self._heads[view], strict=True)]
+        evidence = card.fusion.evidence([reading for reading, _ in outputs])
+        return Scored(evidence, card.fusion.heat([maps for _, maps in outputs], evidence).reshape(card.size.grid))
+
+    def _test(self, view: str, frames: Pixels, expected: Floats) -> None:
+        found = _raw_readings(self._backbones, self._heads[view], frames)
+        if not np.allclose(found, expected, rtol=SELF_TEST_TOLERANCE / 10, atol=SELF_TEST_TOLERANCE):
+            raise ModelError(
+                f"Model {self.id} fails its self-test on this machine: its stored frames score up to "
+                f"{np.abs(found - expected).max():.3f} away from where they were calibrated. "
+                "Retrain with --precision fp32, or use the ONNX Runtime release that it was trained with."
+            )
+        if not (np.ptp(found[..., :-1], axis=2).max(axis=(0, 2)) > 0).all():
+            raise ModelError(f"Model {self.id} fails its self-test: its dropout samples are all the same. Retrain it.")
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Load a model folder, check its files, and test it on this machine. Needs no network."""
+    return Model(Package.read_folder(Path(folder)))
+
+
+def pack_model(
+    card: ModelCard, backbones: Sequence[Backbone], heads: dict[str, list[Heads]], test_frames: dict[str, Pixels]
+) -> dict[str, bytes]:
+    """The files that `Model` loads."""
+    files = {CARD: card.to_json()} | {f"member-{number}.onnx": run.graph for number, run in enumerate(backbones)}
+    for number, view in enumerate(card.views):
+        arrays: dict[str, NDArray[Any]] = {
+            f"{member}.{role}.{name}": array
+            for member, member_heads in enumerate(heads[view])
+            for role, head in vars(member_heads).items()
+            for name, array in vars(head).items()
+        }
+        arrays["test_frames"] = test_frames[view]
+        arrays["test_readings"] = _raw_readings(backbones, heads[view], test_frames[view])
+        files[f"view-{number}.npz"] = pack_arrays(arrays)
+    return files
+
+
+def _unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool) -> Heads:
+    def build(kind: type[_Head], role: str) -> _Head:
+        return kind(**{field.name: arrays[f"{member}.{role}.{field.name}"] for field in fields(kind)})
+
+    classes = build(PatchHead, "classes") if knows_good else build(TextureHead, "classes")
+    return Heads(classes, build(NoveltyHead, "novelty"))
+
+
+def _raw_readings(backbones: Sequence[Backbone], heads: Sequence[Heads], frames: Pixels) -> Floats:
+    """(frames, members, samples, logits and then novelty)."""
+    readings = [[member(run(frame))[0] for run, member in zip(backbones, heads, strict=True)] for frame in frames]
+    return np.array([[np.c_[r.logits, np.full(len(r.logits), r.novelty)] for r in frame] for frame in readings])

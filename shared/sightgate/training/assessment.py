@@ -1,0 +1,70 @@
+"""Held-out readings to calibration, limits and the outcomes that they would have given."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from sightgate.arrays import Flags
+from sightgate.rules.aim import Aim, EscapeBound
+from sightgate.rules.judge import Limits, judge_frame
+from sightgate.rules.verdict import GOOD, Outcome, Verdict
+from sightgate.runtime.fusion import Fusion
+from sightgate.runtime.heads import Reading
+from sightgate.training.calibration import calibrate
+from sightgate.training.crossfit import ViewFit
+from sightgate.training.plan import HELD_OUT
+from sightgate.training.thresholds import Observation, set_limits
+
+# By view, then frame, then member.
+Readings = Mapping[str, Sequence[Sequence[Reading]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    fusion: dict[str, Fusion]
+    limits: dict[str, Limits]
+    bound: EscapeBound
+    observations: list[Observation]
+
+    def judge(self, view: str, readings: Sequence[Reading]) -> Verdict:
+        return judge_frame(self.fusion[view].evidence(readings), self.limits[view])
+
+    def outcomes(self) -> dict[str, dict[str, int]]:
+        counts = Counter((o.label, judge_frame(o.evidence, self.limits[o.view]).outcome) for o in self.observations)
+        labels = sorted({label for label, _ in counts})
+        return {label: {outcome.value: counts[label, outcome] for outcome in Outcome} for label in labels}
+
+    def auroc(self) -> float | None:
+        defective = [o.label != GOOD for o in self.observations]
+        if len(set(defective)) < 2:
+            return None
+        return float(roc_auc_score(defective, [o.evidence.defect_score for o in self.observations]))
+
+
+def assess(
+    fits: Mapping[str, ViewFit],
+    readings: Readings,
+    *,
+    shows_defect: Mapping[str, Flags],
+    names: Sequence[str],
+    classes: Sequence[str],
+    aim: Aim,
+) -> Assessment:
+    """Calibrate on the cross-fitted frames. Set limits on the held-out ones, or if there are none on the same."""
+    held_out = any((fit.folds == HELD_OUT).any() for fit in fits.values())
+    fusion, observations = {}, []
+    for view, fit in fits.items():
+        samples = [frame.sample for frame in fit.data.frames]
+        labels = np.array([classes.index(s.label) if s.defective else -1 for s in samples])
+        used = np.flatnonzero((fit.folds != HELD_OUT) & ((labels < 0) | shows_defect[view]))
+        fusion[view] = calibrate(names, [readings[view][frame] for frame in used], labels[used], classes)
+        observations += [
+            Observation(part=sample.part, view=view, label=sample.label, evidence=fusion[view].evidence(reading))
+            for sample, reading, fold in zip(samples, readings[view], fit.folds, strict=True)
+            if (fold == HELD_OUT) == held_out
+        ]
+    limits, bound = set_limits(observations, aim, approximate=not held_out)
+    return Assessment(fusion=fusion, limits=limits, bound=bound, observations=observations)

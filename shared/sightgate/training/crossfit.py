@@ -1,0 +1,136 @@
+"""One view's heads, fitted so that every frame can be scored by heads that never saw its part."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightgate.arrays import Flags, Integers
+from sightgate.progress import Progress
+from sightgate.rules.verdict import GOOD
+from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, Reading, TextureHead, describe_texture
+from sightgate.training.dropout import dropout_masks
+from sightgate.training.features import FeatureFile, Origin, ViewData
+from sightgate.training.novelty import fit_novelty, sample_patches
+from sightgate.training.patch_head import Lessons, fit_patch_head
+from sightgate.training.plan import HELD_OUT
+from sightgate.training.texture_head import fit_texture_head
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewFit:
+    data: ViewData
+    folds: Integers
+    # By fold, then by member. The heads of HELD_OUT are the ones that are served.
+    heads: dict[int, list[Heads]]
+
+    def read_held_out(self, progress: Progress) -> list[list[Reading]]:
+        """By frame, then by member."""
+        frames = progress.track(zip(self.data.real, self.folds, strict=True), "Held-out scores", len(self.folds))
+        return [
+            [heads(file[row])[0] for heads, file in zip(self.heads[fold], self.data.members, strict=True)]
+            for row, fold in frames
+        ]
+
+
+def fit_novelty_heads(
+    data: ViewData, folds: Integers, rng: np.random.Generator, progress: Progress
+) -> list[dict[int, NoveltyHead]]:
+    """By member, then by fold: on good frames, or with no good class on all."""
+    good = np.array([frame.sample.label == GOOD for frame in data.frames])
+    known = np.flatnonzero((good | ~good.any()) & (folds != HELD_OUT))
+    fitted = []
+    for file in data.members:
+        pool, pool_folds = sample_patches(file, [data.real[frame] for frame in known], folds[known], rng)
+        wanted = _all_folds(folds)
+        fitted.append({k: fit_novelty(pool[pool_folds != k]) for k in progress.track(wanted, "Novelty", len(wanted))})
+    return fitted
+
+
+def find_frames_that_show_defects(
+    views: Mapping[str, ViewData], folds: Mapping[str, Integers], novelty: Mapping[str, list[dict[int, NoveltyHead]]]
+) -> dict[str, Flags]:
+    """A defective part need not show its defect in every view.
+
+    Marks say which of its frames do. With none, its most novel view does, and any other that stands out.
+    """
+    shows = {view: np.array([frame.sample.defective for frame in data.frames]) for view, data in views.items()}
+    if len(views) == 1 or any(defective.all() for defective in shows.values()):
+        return shows
+    by_part = defaultdict(list)
+    for view, data in views.items():
+        heads = list(zip(novelty[view], data.members, strict=True))
+        pairs = zip(data.real, folds[view], strict=True)
+        scores = np.array([sum(by_fold[fold](file[row])[0] for by_fold, file in heads) for row, fold in pairs])
+        good = scores[~shows[view]]
+        for number in np.flatnonzero(shows[view]):
+            frame = data.frames[number]
+            deviations = (scores[number] - good.mean()) / (good.std() + 1e-9)
+            by_part[frame.sample.part].append((frame.marked_pixels > 0, deviations, view, number))
+    for frames in by_part.values():
+        any_marked, _, best_view, _ = max(frames)
+        for marked, deviations, view, number in frames:
+            shows[view][number] = marked if any_marked else view == best_view or deviations > 3
+    return shows
+
+
+def fit_view(
+    data: ViewData,
+    *,
+    folds: Integers,
+    shows_defect: Flags,
+    classes: Sequence[str],
+    novelty: list[dict[int, NoveltyHead]],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> ViewFit:
+    labels = np.array([classes.index(f.sample.label) + 1 if f.sample.defective else 0 for f in data.frames])
+    class_heads: list[Mapping[int, PatchHead | TextureHead]]
+    if (labels == 0).any():
+        usable = (folds != HELD_OUT) & ((labels == 0) | shows_defect)
+        lessons = _lessons(data, np.where(usable, labels, -1), folds, len(classes) + 1)
+        steps = int(np.clip(usable.sum() / 2, 200, 800))
+        heads = [fit_patch_head(file, lessons, int(folds.max()) + 1, steps, rng, progress) for file in data.members]
+        class_heads = [{fold: _of_fold(head, fold) for fold in _all_folds(folds)} for head in heads]
+    else:
+        class_heads = [_fit_texture_heads(data, file, labels - 1, folds, rng) for file in data.members]
+    members = list(zip(class_heads, novelty, strict=True))
+    by_fold = {fold: [Heads(first[fold], second[fold]) for first, second in members] for fold in _all_folds(folds)}
+    return ViewFit(data=data, folds=folds, heads=by_fold)
+
+
+def _all_folds(folds: Integers) -> list[int]:
+    return sorted({HELD_OUT, *folds.tolist()})
+
+
+def _lessons(data: ViewData, labels: Integers, folds: Integers, outputs: int) -> Lessons:
+    frames = [example.frame for example in data.examples]
+    drawn = np.array([example.origin is Origin.DRAWN for example in data.examples])
+    return Lessons(
+        classes=np.where(drawn & (labels[frames] >= 0), outputs, labels[frames]),
+        folds=folds[frames],
+        marks=np.stack([example.marks for example in data.examples]),
+        exact=np.array([example.exact for example in data.examples]),
+        outputs=outputs,
+    )
+
+
+def _of_fold(head: PatchHead, fold: int) -> PatchHead:
+    return head if fold == HELD_OUT else PatchHead(**{name: array[[fold]] for name, array in vars(head).items()})
+
+
+def _fit_texture_heads(
+    data: ViewData, file: FeatureFile, labels: Integers, folds: Integers, rng: np.random.Generator
+) -> dict[int, TextureHead]:
+    """A frame teaches its whole texture, and that of its marked region too."""
+    textures, frames = [], []
+    for row, example in enumerate(data.examples):
+        features, marked = file[row], example.marks >= 0.5
+        for region in [features, features[marked]] if 16 <= marked.sum() < len(marked) else [features]:
+            textures.append(describe_texture(region))
+            frames.append(example.frame)
+    stacked, masks = np.stack(textures), dropout_masks(len(textures[0]), rng)
+    learns = {fold: (folds[frames] != fold) & (folds[frames] != HELD_OUT) for fold in _all_folds(folds)}
+    classes = int(labels.max()) + 1
+    return {k: fit_texture_head(stacked[rows], labels[frames][rows], classes, masks) for k, rows in learns.items()}

@@ -1,0 +1,145 @@
+"""Each backbone runs once on each training frame. The features wait on disk, so memory does not grow with the set."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import IO
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.errors import DataError, UnreadableImageError
+from sightgate.imaging.decode import read_image
+from sightgate.parallel import stream_map
+from sightgate.progress import Progress
+from sightgate.rules.domain import FrameStats
+from sightgate.rules.verdict import GOOD
+from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.preprocess import Size, measure, prepare
+from sightgate.training.augment import draw_defect, mirror
+from sightgate.training.survey import Frame
+
+DRAWN_DEFECTS = 400
+MOST_MIRRORED = 600
+
+
+class Origin(Enum):
+    REAL = auto()
+    MIRRORED = auto()
+    DRAWN = auto()
+
+
+@dataclass(frozen=True)
+class Example:
+    frame: int
+    origin: Origin
+    # The share of each patch that is marked as defect: all zero where nothing is.
+    marks: Floats
+    # Marked by a mask, not a box.
+    exact: bool
+
+
+class FeatureFile:
+    """Rows of (patches, features). Read, not mapped: mapped pages would count as the process's memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.shape: tuple[int, ...] = ()
+
+    def append(self, features: Floats) -> None:
+        self.shape = features.shape
+        self._file.write(features.astype(np.float16, copy=False).tobytes())
+
+    def read(self, rows: Iterable[int]) -> Floats:
+        size = 2 * math.prod(self.shape)
+        buffer = bytearray()
+        for row in rows:
+            self._file.seek(int(row) * size)
+            buffer += self._file.read(size)
+        return np.frombuffer(buffer, np.float16).reshape(-1, *self.shape)
+
+    def __getitem__(self, row: int) -> Floats:
+        return self.read([row])[0].astype(np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewData:
+    """One view's training frames. Example `n` is row `n` of each member's file; frame `n` is example `real[n]`."""
+
+    frames: Sequence[Frame]
+    size: Size
+    bit_depth: int
+    stats: list[FrameStats]
+    examples: list[Example]
+    real: list[int]
+    members: Sequence[FeatureFile]
+
+    def prepared(self, frame: int) -> Pixels:
+        return prepare(_read(self.frames[frame], self.bit_depth), self.size)
+
+
+def _read(frame: Frame, bit_depth: int) -> Pixels:
+    try:
+        return read_image(frame.sample.path, bit_depth)
+    except UnreadableImageError as error:
+        raise DataError(f"{frame.sample.path} changed during training: it {error}") from error
+
+
+def extract_features(
+    frames: Sequence[Frame],
+    *,
+    size: Size,
+    bit_depth: int,
+    backbones: Sequence[Backbone],
+    files: Sequence[FeatureFile],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> ViewData:
+    good = [number for number, frame in enumerate(frames) if frame.sample.label == GOOD]
+    defective = [number for number, frame in enumerate(frames) if frame.sample.defective]
+    # With no good class there is no patch head, and it alone learns from extra frames.
+    drawn = _spread(good, DRAWN_DEFECTS, len(frames), rng)
+    mirrored = _spread(good, min(len(good), MOST_MIRRORED), len(frames), rng)
+    mirrored += _spread(defective, min(2 * len(defective), MOST_MIRRORED) if good else 0, len(frames), rng)
+    seeds = rng.integers(2**63, size=len(frames))
+
+    def on_grid(marked: Flags) -> Floats:
+        return np.asarray(cv2.resize(marked.astype(np.float32), size.grid[::-1], interpolation=cv2.INTER_AREA))
+
+    def extract(number: int) -> tuple[FrameStats, list[tuple[Example, list[Floats]]]]:
+        frame, own_rng = frames[number], np.random.default_rng(seeds[number])
+        pixels = _read(frame, bit_depth)
+        prepared, marks, exact = prepare(pixels, size), np.zeros(size.grid, np.float32), True
+        if frame.annotation:
+            marks = on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width)).astype(np.float32)
+            exact = frame.annotation.mask is not None
+        made: list[tuple[Origin, Pixels, Floats]] = [(Origin.REAL, prepared, marks)]
+        made += [(Origin.MIRRORED, *mirror(prepared, marks, own_rng)) for _ in range(mirrored[number])]
+        for _ in range(drawn[number]):
+            flawed, changed = draw_defect(prepared, own_rng)
+            made.append((Origin.DRAWN, flawed, on_grid(changed)))
+        return measure(pixels, prepared), [
+            (Example(number, origin, grid.ravel(), exact), [run(image).astype(np.float16) for run in backbones])
+            for origin, image, grid in made
+        ]
+
+    stats, real = [], []
+    examples: list[Example] = []
+    for measured, extracted in progress.track(stream_map(extract, range(len(frames))), "Features", len(frames)):
+        stats.append(measured)
+        real.append(len(examples))
+        for example, per_member in extracted:
+            examples.append(example)
+            for file, features in zip(files, per_member, strict=True):
+                file.append(features)
+    return ViewData(
+        frames=frames, size=size, bit_depth=bit_depth, stats=stats, examples=examples, real=real, members=files
+    )
+
+
+def _spread(over: list[int], total: int, length: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """How many of `total` copies each frame gets."""
+    return np.bincount(np.resize(rng.permutation(over), total if over else 0).astype(int), minlength=length)

@@ -1,0 +1,126 @@
+"""The steps from checked frames to a model's files."""
+
+import contextlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sightgate.arrays import Flags
+from sightgate.data.duplicates import SEEN_FILE
+from sightgate.errors import SightgateError
+from sightgate.progress import Progress
+from sightgate.rules.aim import Aim
+from sightgate.rules.domain import fit_domain
+from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.card import MemberCard, ModelCard, TrainingRecord, ViewCard
+from sightgate.runtime.model import pack_model
+from sightgate.runtime.package import Package
+from sightgate.training.assessment import Readings, assess
+from sightgate.training.crossfit import ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
+from sightgate.training.export import export_backbone
+from sightgate.training.features import FeatureFile, ViewData, extract_features
+from sightgate.training.intake import TrainingSet
+from sightgate.training.plan import HELD_OUT, assign_folds, choose_size
+from sightgate.training.precision import reduce_precision
+
+
+def fit_model(
+    taken: TrainingSet,
+    *,
+    sources: Sequence[str],
+    aim: Aim,
+    seed: int,
+    pattern: str | None,
+    input_size: int | None,
+    reduce: bool,
+    scratch: Path,
+    progress: Progress,
+) -> Package:
+    rng = np.random.default_rng(seed)
+    samples = [frame.sample for frame in taken.frames]
+    classes = sorted({sample.label for sample in samples if sample.defective})
+    fold_of = assign_folds(samples, aim, rng, progress)
+    exported = [export_backbone(source) for source in progress.track(sources, "Backbones", len(sources))]
+    if len({member.graph for member in exported}) < len(exported):
+        raise SightgateError(f"Two of these backbones are the same network: {', '.join(sources)}.")
+    full = [Backbone(member.graph) for member in exported]
+    with contextlib.ExitStack() as open_files:
+        views = {}
+        for view in sorted({sample.view for sample in samples}):
+            frames = [frame for frame in taken.frames if frame.sample.view == view]
+            views[view] = extract_features(
+                frames,
+                size=choose_size(frames, input_size, progress),
+                bit_depth=taken.bit_depth,
+                backbones=full,
+                files=[FeatureFile(open_files.enter_context(tempfile.TemporaryFile(dir=scratch))) for _ in full],
+                rng=rng,
+                progress=progress,
+            )
+        fits, shows_defect = _cross_fit(views, fold_of, classes, rng, progress)
+        readings: Readings = {view: fit.read_held_out(progress) for view, fit in fits.items()}
+
+    names = [member.name for member in exported]
+    assess_on = partial(assess, fits, shows_defect=shows_defect, names=names, classes=classes, aim=aim)
+    served, assessment = full, assess_on(readings)
+    if reduce and (reduced := reduce_precision(full, fits, readings, assessment, rng, progress)):
+        served, assessment = reduced[0], assess_on(reduced[1])
+
+    card = ModelCard(
+        members=tuple(
+            MemberCard(backbone=member.name, licence=member.licence, precision="fp32" if run in full else "int8")
+            for member, run in zip(exported, served, strict=True)
+        ),
+        views={
+            view: ViewCard(
+                size=data.size,
+                domain=fit_domain(data.stats),
+                fusion=assessment.fusion[view],
+                limits=assessment.limits[view],
+            )
+            for view, data in views.items()
+        },
+        bit_depth=taken.bit_depth,
+        aim=aim,
+        bound=assessment.bound,
+        training=TrainingRecord(
+            seed=seed,
+            frames=taken.frame_counts,
+            parts=taken.part_counts,
+            good_folders=taken.good_folders,
+            pattern=pattern,
+            held_out_outcomes=assessment.outcomes(),
+            held_out_auroc=assessment.auroc(),
+        ),
+    )
+    heads = {view: fit.heads[HELD_OUT] for view, fit in fits.items()}
+    test_frames = {view: np.stack([data.prepared(0), data.prepared(-1)]) for view, data in views.items()}
+    return Package(pack_model(card, served, heads, test_frames) | {SEEN_FILE: taken.seen.pack()})
+
+
+def _cross_fit(
+    views: Mapping[str, ViewData],
+    fold_of: Mapping[str, int],
+    classes: Sequence[str],
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[dict[str, ViewFit], dict[str, Flags]]:
+    folds = {view: np.array([fold_of[frame.sample.part] for frame in data.frames]) for view, data in views.items()}
+    novelty = {view: fit_novelty_heads(data, folds[view], rng, progress) for view, data in views.items()}
+    shows_defect = find_frames_that_show_defects(views, folds, novelty)
+    fits = {
+        view: fit_view(
+            data,
+            folds=folds[view],
+            shows_defect=shows_defect[view],
+            classes=classes,
+            novelty=novelty[view],
+            rng=rng,
+            progress=progress,
+        )
+        for view, data in views.items()
+    }
+    return fits, shows_defect

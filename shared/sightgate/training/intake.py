@@ -1,0 +1,75 @@
+"""From the user's folder to checked training frames."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sightgate.data.annotations import find_annotations
+from sightgate.data.dataset import Dataset, mark_good
+from sightgate.data.duplicates import Seen
+from sightgate.progress import Progress
+from sightgate.training.survey import (
+    Frame,
+    check_enough,
+    infer_bit_depth,
+    join_duplicates,
+    remember,
+    report_leaks,
+    survey,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSet:
+    frames: list[Frame]
+    seen: Seen
+    bit_depth: int
+    good_folders: list[str]
+    frame_counts: dict[str, int]
+    part_counts: dict[str, int]
+
+
+def take_in(
+    dataset: Dataset, *, good: Sequence[str] | None, boxes: Path | None, bit_depth: int | None, progress: Progress
+) -> TrainingSet:
+    samples = mark_good(dataset.split("train", "valid"), good)
+    check_enough(samples)
+    annotations = find_annotations(dataset.root, samples, boxes)
+    frames = survey(samples, annotations, bit_depth or 16, "Reading", progress)
+    if bit_depth is None and (bit_depth := infer_bit_depth(frames)) != 16:
+        progress.note(f"The 16-bit files hold only {bit_depth} bits, and are scaled so. --bit-depth overrides this.")
+        frames = survey([frame.sample for frame in frames], annotations, bit_depth, "Reading again", progress)
+    check_enough([frame.sample for frame in frames])
+    seen = remember(frames)
+    frames = join_duplicates(frames, seen, progress)
+    kept = [frame.sample for frame in frames]
+    check_enough(kept)
+
+    good_folders = sorted({sample.folder for sample in kept if not sample.defective})
+    test = [sample.labelled(good_folders) for sample in dataset.split("test")]
+    if test:
+        report_leaks(survey(test, {}, bit_depth, "Looking for leaks into test/", progress), samples, seen, progress)
+    frame_counts = dict(sorted(Counter(sample.label for sample in kept).items()))
+    part_counts = {label: len({s.part for s in kept if s.label == label}) for label in frame_counts}
+    counts = ", ".join(f"{label} {count} of {part_counts[label]}" for label, count in frame_counts.items())
+    progress.note(
+        f"Grouped by {dataset.grouped_by}: {len(kept)} images of {len({s.part for s in kept})} parts ({counts})."
+    )
+    if not good_folders:
+        progress.note(
+            "No class holds good parts, so this model names defects and never passes a part. "
+            "If one does, name it with --good NAME."
+        )
+    elif good_folders != ["good"]:
+        progress.note(f"Good parts: {', '.join(good_folders)}.")
+    if marked := sum(frame.marked_pixels > 0 for frame in frames):
+        progress.note(f"Masks or boxes mark the defect in {marked} images.")
+    return TrainingSet(
+        frames=frames,
+        seen=seen,
+        bit_depth=bit_depth,
+        good_folders=good_folders,
+        frame_counts=frame_counts,
+        part_counts=part_counts,
+    )

@@ -1,0 +1,67 @@
+"""`sightgate train`: from a folder of photos to a calibrated model."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from sightgate.data.dataset import find_dataset
+from sightgate.errors import SightgateError
+from sightgate.imaging.decode import check_bit_depth
+from sightgate.progress import SILENT, Progress
+from sightgate.rules.aim import Aim
+from sightgate.runtime.model import Model
+from sightgate.training.fit import fit_model
+from sightgate.training.intake import take_in
+from sightgate.training.output import check_destination, put_in_place, scratch_beside
+from sightgate.training.sources import resolve_backbones
+
+_Path = str | os.PathLike[str]
+INPUT_SIDES = range(64, 2049)
+
+
+def train(
+    data: _Path,
+    out: _Path,
+    *,
+    seed: int = 0,
+    aim: Aim | None = None,
+    good: Sequence[str] | None = None,
+    pattern: str | None = None,
+    manifest: _Path | None = None,
+    boxes: _Path | None = None,
+    backbones: Sequence[str | Path] = (),
+    input_size: int | None = None,
+    bit_depth: int | None = None,
+    precision: Literal["auto", "fp32"] = "auto",
+    replace: bool = False,
+    progress: Progress = SILENT,
+) -> Model:
+    """Train on the class folders in `data` and write the model to the folder `out`.
+
+    `good` names the good classes: None goes by the folders' names, and an empty list says that there is none.
+    """
+    aim, destination = aim or Aim(), Path(out).resolve()
+    if input_size is not None and input_size not in INPUT_SIDES:
+        raise SightgateError(f"The input size is {input_size}, but must be {INPUT_SIDES[0]} to {INPUT_SIDES[-1]}.")
+    check_bit_depth(bit_depth)
+    check_destination(destination, replace)
+    sources = resolve_backbones(backbones)
+    dataset = find_dataset(Path(data), pattern, Path(manifest) if manifest else None, progress)
+    good = [good] if isinstance(good, str) else good
+    taken = take_in(dataset, good=good, boxes=Path(boxes) if boxes else None, bit_depth=bit_depth, progress=progress)
+    with scratch_beside(destination) as scratch:
+        package = fit_model(
+            taken,
+            sources=sources,
+            aim=aim,
+            seed=seed,
+            pattern=pattern,
+            input_size=input_size,
+            reduce=precision == "auto",
+            scratch=scratch,
+            progress=progress,
+        )
+        model = Model(package)
+        put_in_place(package, scratch, destination, replace)
+    return model
