@@ -1,0 +1,1 @@
+"""Heat maps for held and rejected parts: decisions to frames.explained."""

@@ -1,0 +1,1 @@
+"""Scoring: frames.verified to frames.scored."""

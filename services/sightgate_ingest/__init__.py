@@ -1,0 +1,1 @@
+"""Watched folders and uploads to the store and frames.captured."""

@@ -1,0 +1,1 @@
+"""Domain checks: frames.captured to frames.verified."""

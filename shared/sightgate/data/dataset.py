@@ -85,9 +85,9 @@ def _from_folders(root: Path, progress: Progress) -> list[Sample]:
             name = printable(path.relative_to(folder).with_suffix("").as_posix())
             samples.append(Sample(path=path, name=name, folder=label, label=label, split=split))
     used = {sample.path for sample in samples}
-    if samples and (unused := [p for p in walk_files(root) if p not in used and not _is_mask(p, root)]):
-        if unused := [path for path in unused if path.suffix.lower() != ".csv"]:
-            progress.note(f"Not images in a class folder, so left out: {some_of(unused)}.")
+    others = (path for path in walk_files(root) if path not in used and not _is_mask(path, root))
+    if samples and (unused := [path for path in others if path.suffix.lower() != ".csv"]):
+        progress.note(f"Not images in a class folder, so left out: {some_of(unused)}.")
     return samples
 
 

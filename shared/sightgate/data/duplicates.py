@@ -2,22 +2,13 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.arrays import Flags, Floats
 from sightgate.runtime.package import Package, pack_arrays
-from sightgate.runtime.preprocess import Size, prepare
 
-_SIDE = 16
 SEEN_FILE = "seen.npz"
-
-
-def thumbnail(pixels: Pixels) -> Floats:
-    """Scaled so that the distance between two is their root-mean-square difference in grey levels."""
-    grey = cv2.cvtColor(prepare(pixels, Size(8 * _SIDE, 8 * _SIDE)), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.asarray(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).ravel() / _SIDE, np.float32)
 
 
 @dataclass(frozen=True)

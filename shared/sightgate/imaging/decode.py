@@ -168,7 +168,7 @@ def _to_8_bits(samples: _Samples, bits: int) -> Pixels:
     if samples.dtype.kind == "i" or (samples.dtype.kind == "u" and bits > 16):
         raise UnreadableImageError(f"holds {samples.dtype} samples. Save it with 8 to 16 unsigned bits.")
     white = 1.0 if samples.dtype.kind == "f" else 2**bits - 1
-    values = np.ascontiguousarray(samples, np.float32 if samples.dtype.kind == "f" else np.uint16)
+    values: _Samples = np.ascontiguousarray(samples, np.float32 if samples.dtype.kind == "f" else np.uint16)
     if not (values.min() >= 0 and values.max() <= white):
         raise UnreadableImageError(f"holds values outside 0 to {white:g}. Check the bit depth.")
     return np.asarray(cv2.convertScaleAbs(values, alpha=255 / white), np.uint8)

@@ -42,16 +42,22 @@ class Domain:
     brightness: Range
     min_sharpness: float
 
+    def __str__(self) -> str:
+        channels = "grey or colour" if self.channels == "any" else self.channels
+        light = f"mean brightness {self.brightness}, sharpness {self.min_sharpness:.2f} or more"
+        return f"{self.width} x {self.height} pixels, {channels}, {light}"
+
 
 def fit_domain(frames: Sequence[FrameStats]) -> Domain:
     """What the training frames span, with a margin. A size that never varied must match exactly."""
     chroma = [frame.chroma for frame in frames]
     margin = 0.0 if len({(frame.width, frame.height) for frame in frames}) == 1 else 0.03
+    brightness = _span([frame.brightness for frame in frames], 0.12)
     return Domain(
         width=_span([frame.width for frame in frames], margin),
         height=_span([frame.height for frame in frames], margin),
         channels="colour" if min(chroma) > 10 * NO_COLOUR_BELOW else "grey" if max(chroma) < GREY_BELOW else "any",
-        brightness=_span([frame.brightness for frame in frames], 0.12),
+        brightness=Range(brightness.low, min(brightness.high, 255.0)),
         min_sharpness=_span([frame.sharpness for frame in frames], 0.12).low,
     )
 

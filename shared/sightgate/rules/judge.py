@@ -36,6 +36,10 @@ class Evidence:
     probabilities: Mapping[str, float]
     members: tuple[MemberAnswer, ...]
 
+    @property
+    def is_finite(self) -> bool:
+        return all(map(math.isfinite, (self.defect_score, self.novelty, self.entropy, self.spread, self.disagreement)))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
@@ -57,9 +61,18 @@ class Policy:
     accepted_by: str | None = None
 
 
+def unreadable(cause: Exception) -> Reason:
+    return Reason("unreadable", f"the file {cause}")
+
+
+def unknown_view(view: str, views: Sequence[str]) -> Reason:
+    found = f"the frame's view is {view!r}" if view else "the frame's name gives no part and view"
+    return Reason("unknown_view", f"{found}, and this model knows the views {', '.join(views)}.")
+
+
 def judge_frame(evidence: Evidence | None, limits: Limits, input_doubts: Sequence[Reason] = ()) -> Verdict:
     """Pass only on in-domain, familiar, unanimous and certain evidence."""
-    if evidence is None or not _is_finite(evidence):
+    if evidence is None or not evidence.is_finite:
         return hold(*input_doubts or [Reason("error", "the model gave no usable score for this frame.")])
     if doubts := (*input_doubts, *_find_doubts(evidence, limits)):
         return hold(*doubts, label=evidence.label)
@@ -70,11 +83,6 @@ def judge_frame(evidence: Evidence | None, limits: Limits, input_doubts: Sequenc
     else:
         text = f"the defect score is {evidence.defect_score:.2f}; parts are rejected from {limits.reject_from:.2f}."
     return Verdict(Outcome.REJECT, evidence.defect_label, (Reason("defect", text),))
-
-
-def _is_finite(evidence: Evidence) -> bool:
-    numbers = (evidence.defect_score, evidence.novelty, evidence.entropy, evidence.spread, evidence.disagreement)
-    return all(map(math.isfinite, numbers))
 
 
 def _clears(evidence: Evidence, limits: Limits) -> bool:

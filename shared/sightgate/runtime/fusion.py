@@ -19,15 +19,26 @@ class MemberCalibration:
     head_weight: float
     novelty_weight: float
     bias: float
+    # Added to the logit for drawn defects, which counts for less where real ones say more.
+    drawn_offset: float
     # Sharpens or softens the choice among defect classes.
     class_scale: float
-    # Novelty is reported in standard deviations from that of known frames.
-    novelty_centre: float
-    novelty_scale: float
+    # Two signs of a defect that no label taught, each as (mean, deviation) over known frames.
+    usual_novelty: tuple[float, float]
+    usual_drawn: tuple[float, float] | None
 
     def log_odds(self, logits: Floats, novelty: float | Floats) -> Floats:
-        odds: Floats = self.head_weight * any_defect(logits) + self.novelty_weight * novelty + self.bias
+        odds: Floats = (
+            self.head_weight * any_defect(logits, self.drawn_offset) + self.novelty_weight * novelty + self.bias
+        )
         return odds
+
+    def strangeness(self, reading: Reading) -> float:
+        """How unlike the known frames this one is, in their standard deviations."""
+        signs = [(reading.novelty, self.usual_novelty)]
+        if self.usual_drawn is not None:
+            signs.append((float(reading.logits[:, -1].mean()), self.usual_drawn))
+        return sum((value - mean) / deviation for value, (mean, deviation) in signs) / len(signs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +55,7 @@ class Fusion:
 
     def evidence(self, readings: Sequence[Reading]) -> Evidence:
         pairs = list(zip(self.members, readings, strict=True))
-        novelty = float(np.mean([(r.novelty - m.novelty_centre) / m.novelty_scale for m, r in pairs]))
+        novelty = sum(member.strangeness(reading) for member, reading in pairs) / len(pairs)
         kinds = np.stack([m.class_scale * r.logits[:, : len(self.classes)].astype(float) for m, r in pairs])
         if self.knows_good:
             odds = np.stack([m.log_odds(r.logits.astype(float), r.novelty) for m, r in pairs])
@@ -99,9 +110,9 @@ class Fusion:
         return heat
 
 
-def any_defect(logits: Floats) -> Floats:
-    """(..., classes) logits against good to the logit of any defect."""
-    combined: Floats = np.logaddexp.reduce(logits, axis=-1)
+def any_defect(logits: Floats, drawn_offset: float) -> Floats:
+    """A patch head's (..., outputs) logits to the logit of any defect."""
+    combined: Floats = np.logaddexp(np.logaddexp.reduce(logits[..., :-1], axis=-1), logits[..., -1] + drawn_offset)
     return combined
 
 

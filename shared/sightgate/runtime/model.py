@@ -18,7 +18,7 @@ from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, TextureHead
 from sightgate.runtime.package import CARD, Package, pack_arrays
 
 # In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
-SELF_TEST_TOLERANCE = 0.02
+SELF_TEST_TOLERANCE = 0.002
 
 _Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead)
 
@@ -52,7 +52,7 @@ class Model:
 
     def _test(self, view: str, frames: Pixels, expected: Floats) -> None:
         found = _raw_readings(self._backbones, self._heads[view], frames)
-        if not np.allclose(found, expected, rtol=SELF_TEST_TOLERANCE / 10, atol=SELF_TEST_TOLERANCE):
+        if not np.allclose(found, expected, rtol=SELF_TEST_TOLERANCE / 2, atol=SELF_TEST_TOLERANCE):
             raise ModelError(
                 f"Model {self.id} fails its self-test on this machine: its stored frames score up to "
                 f"{np.abs(found - expected).max():.3f} away from where they were calibrated. "

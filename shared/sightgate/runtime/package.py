@@ -47,13 +47,13 @@ class Package:
     def read(cls, get: Callable[[str], bytes], where: str) -> "Package":
         try:
             listed = [line.partition("  ") for line in get(CHECKSUMS).decode(errors="replace").splitlines()]
-        except OSError as error:
+        except (FileNotFoundError, NotADirectoryError) as error:
             raise ModelError(f"{where} is not a model: it has no {CHECKSUMS}. `sightgate train` makes one.") from error
         files = {}
         for checksum, _, name in listed:
             try:
                 files[name] = get(Path(name).name)
-            except (OSError, ValueError) as error:
+            except (FileNotFoundError, IsADirectoryError, ValueError) as error:
                 raise ModelError(f"The model in {where} is damaged: {name} is missing. Copy it again.") from error
             if hashlib.sha256(files[name]).hexdigest() != checksum:
                 raise ModelError(f"The model in {where} is damaged: {name} has changed. Copy it again, or retrain.")

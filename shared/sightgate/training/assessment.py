@@ -60,7 +60,7 @@ def assess(
         samples = [frame.sample for frame in fit.data.frames]
         labels = np.array([classes.index(s.label) if s.defective else -1 for s in samples])
         used = np.flatnonzero((fit.folds != HELD_OUT) & ((labels < 0) | shows_defect[view]))
-        fusion[view] = calibrate(names, [readings[view][frame] for frame in used], labels[used], classes)
+        fusion[view] = calibrate(names, [readings[view][frame] for frame in used.tolist()], labels[used], classes)
         observations += [
             Observation(part=sample.part, view=view, label=sample.label, evidence=fusion[view].evidence(reading))
             for sample, reading, fold in zip(samples, readings[view], fit.folds, strict=True)

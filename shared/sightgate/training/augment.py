@@ -21,7 +21,7 @@ def draw_defect(frame: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags]
     clean = frame.astype(np.float32)
     while True:
         kind = ("line", "spot", "patch")[rng.integers(3)]
-        opacity = _shape(kind, *frame.shape[:2], rng)
+        opacity = _shape(kind, frame.shape[0], frame.shape[1], rng)
         strength = rng.uniform(0.15, 0.5) if kind == "patch" else rng.uniform(0.25, 0.8)
         look = rng.random()
         if look < 0.55:

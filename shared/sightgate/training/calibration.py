@@ -1,6 +1,8 @@
 """From cross-fitted readings to probabilities that mean what they say."""
 
+import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -12,8 +14,18 @@ from sightgate.training.bounds import upper_limit
 
 # Log-likelihood that the data must gain before one of a member's heads outweighs the other entirely.
 _EVEN_MIX_PRIOR = 2.0
+# And for each unit that it takes from the logit for drawn defects.
+_DRAWN_PRIOR = 0.2
+_DRAWN_OFFSETS = (0.0, -2.0, -4.0, -8.0)
 _GOOD_ONLY_SLOPE = 2.0
 _GOOD_ONLY_FALSE_ALARMS = 0.01
+
+
+class _Weights(NamedTuple):
+    head_weight: float
+    novelty_weight: float
+    bias: float
+    drawn_offset: float
 
 
 def calibrate(
@@ -27,17 +39,15 @@ def calibrate(
     known = ~defective if knows_good else defective
     members = []
     for number, name in enumerate(names):
-        head, novel = any_defect(logits[:, number]), novelty[:, number]
-        head_weight, novelty_weight, bias = _weigh_heads(head, novel, defective) if knows_good else (0.0, 0.0, 0.0)
+        own, novel = logits[:, number], novelty[:, number]
+        weights = _weigh_heads(own, novel, defective) if knows_good else _Weights(0.0, 0.0, 0.0, 0.0)
         members.append(
             MemberCalibration(
                 name=name,
-                head_weight=head_weight,
-                novelty_weight=novelty_weight,
-                bias=bias,
-                class_scale=_temperature(logits[defective, number, : len(classes)], labels[defective]),
-                novelty_centre=float(novel[known].mean()),
-                novelty_scale=_deviation(novel[known]),
+                **weights._asdict(),
+                class_scale=_temperature(own[defective, : len(classes)], labels[defective]),
+                usual_novelty=(float(novel[known].mean()), _deviation(novel[known])),
+                usual_drawn=(float(own[known, -1].mean()), _deviation(own[known, -1])) if knows_good else None,
             )
         )
     scale, bias = 1.0, 0.0
@@ -60,21 +70,25 @@ def _deviation(values: Floats) -> float:
     return float(values.std() + 1e-6)
 
 
-def _weigh_heads(head: Floats, novelty: Floats, defective: Flags) -> tuple[float, float, float]:
-    """The weights of the class head and the novelty head, and the bias."""
-    units = np.array([_deviation(head[~defective]), _deviation(novelty[~defective])])
-    both = np.c_[head, novelty]
+def _weigh_heads(logits: Floats, novelty: Floats, defective: Flags) -> _Weights:
+    """The best of a few mixes of the class head and the novelty head, each in deviations of good frames."""
+
+    def mix(share: float, drawn_offset: float) -> tuple[Floats, Floats]:
+        both = np.c_[any_defect(logits, drawn_offset), novelty]
+        weights = np.array([share, 1 - share]) / (both[~defective].std(axis=0) + 1e-6)
+        return weights, both @ weights
+
     if not defective.any():
         # Nothing to calibrate on: even odds lie where good frames end.
-        weights = _GOOD_ONLY_SLOPE * 0.5 / units
-        return float(weights[0]), float(weights[1]), -upper_limit(both @ weights, _GOOD_ONLY_FALSE_ALARMS)
+        weights, scores = (_GOOD_ONLY_SLOPE * array for array in mix(0.5, 0.0))
+        return _Weights(float(weights[0]), float(weights[1]), -upper_limit(scores, _GOOD_ONLY_FALSE_ALARMS), 0.0)
     fits = []
-    for share in np.linspace(0, 1, 11):
-        weights = np.array([share, 1 - share]) / units
-        slope, bias, loss = _platt(both @ weights, defective)
-        fits.append((loss + _EVEN_MIX_PRIOR * (2 * share - 1) ** 2, *(slope * weights), bias))
-    _, head_weight, novelty_weight, bias = min(fits)
-    return float(head_weight), float(novelty_weight), bias
+    for share, drawn_offset in itertools.product(np.linspace(0, 1, 11), _DRAWN_OFFSETS):
+        weights, scores = mix(share, drawn_offset)
+        slope, bias, loss = _platt(scores, defective)
+        loss += _EVEN_MIX_PRIOR * (2 * share - 1) ** 2 - _DRAWN_PRIOR * drawn_offset
+        fits.append((loss, _Weights(float(slope * weights[0]), float(slope * weights[1]), bias, drawn_offset)))
+    return min(fits)[1]
 
 
 def _platt(scores: Floats, defective: Flags) -> tuple[float, float, float]:

@@ -64,7 +64,7 @@ def find_frames_that_show_defects(
         pairs = zip(data.real, folds[view], strict=True)
         scores = np.array([sum(by_fold[fold](file[row])[0] for by_fold, file in heads) for row, fold in pairs])
         good = scores[~shows[view]]
-        for number in np.flatnonzero(shows[view]):
+        for number in np.flatnonzero(shows[view]).tolist():
             frame = data.frames[number]
             deviations = (scores[number] - good.mean()) / (good.std() + 1e-9)
             by_part[frame.sample.part].append((frame.marked_pixels > 0, deviations, view, number))

@@ -11,4 +11,4 @@ SAMPLES = 20
 def dropout_masks(units: int, rng: np.random.Generator) -> Floats:
     """(samples, units). Each unit is dropped equally often, so the samples average to the head without dropout."""
     kept = np.arange(SAMPLES) >= round(RATE * SAMPLES)
-    return (rng.permuted(np.tile(kept[:, None], units), axis=0) / kept.mean()).astype(np.float32)
+    return np.asarray(rng.permuted(np.tile(kept[:, None], units), axis=0) / kept.mean(), np.float32)

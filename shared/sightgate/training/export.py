@@ -100,7 +100,7 @@ def _to_onnx(features: _PatchFeatures) -> bytes:
             dimension.dim_param = name
     # The exporter's notes hold stack traces, with this machine's paths.
     for item in (graph, *graph.node, *graph.initializer):
-        del item.metadata_props[:]
+        item.ClearField("metadata_props")
     return bytes(model.SerializeToString())
 
 

@@ -62,7 +62,7 @@ class FeatureFile:
         return np.frombuffer(buffer, np.float16).reshape(-1, *self.shape)
 
     def __getitem__(self, row: int) -> Floats:
-        return self.read([row])[0].astype(np.float32)
+        return np.asarray(self.read([row])[0], np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +121,7 @@ def extract_features(
         for _ in range(drawn[number]):
             flawed, changed = draw_defect(prepared, own_rng)
             made.append((Origin.DRAWN, flawed, on_grid(changed)))
-        return measure(pixels, prepared), [
+        return measure(prepared, Size.of(pixels)), [
             (Example(number, origin, grid.ravel(), exact), [run(image).astype(np.float16) for run in backbones])
             for origin, image, grid in made
         ]

@@ -37,7 +37,8 @@ def take_in(
     check_enough(samples)
     annotations = find_annotations(dataset.root, samples, boxes)
     frames = survey(samples, annotations, bit_depth or 16, "Reading", progress)
-    if bit_depth is None and (bit_depth := infer_bit_depth(frames)) != 16:
+    stated, bit_depth = bit_depth, bit_depth or infer_bit_depth(frames)
+    if stated is None and bit_depth != 16:
         progress.note(f"The 16-bit files hold only {bit_depth} bits, and are scaled so. --bit-depth overrides this.")
         frames = survey([frame.sample for frame in frames], annotations, bit_depth, "Reading again", progress)
     check_enough([frame.sample for frame in frames])

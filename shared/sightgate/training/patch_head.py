@@ -39,7 +39,7 @@ def fit_patch_head(
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
 
     def uniform(inputs: int, outputs: int) -> torch.Tensor:
-        return (2 * torch.rand(folds, inputs, outputs, generator=generator) - 1) / inputs**0.5
+        return torch.empty(folds, inputs, outputs).uniform_(-(inputs**-0.5), inputs**-0.5, generator=generator)
 
     hidden_weights, hidden_bias = uniform(len(origin), UNITS), torch.zeros(folds, 1, UNITS)
     weights, bias = uniform(UNITS, lessons.outputs), torch.full((folds, 1, lessons.outputs), -2.0)

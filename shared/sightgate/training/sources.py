@@ -14,7 +14,7 @@ def resolve_backbones(given: Sequence[str | Path]) -> list[str]:
     for source in given or DEFAULT_BACKBONES:
         inside = sorted(config.parent for config in Path(source).glob("*/config.json"))
         inside.sort(key=lambda folder: folder.name != DEFAULT_BACKBONES[0])
-        sources += [str(folder) for folder in inside or [source]]
+        sources += [str(folder) for folder in inside] or [str(source)]
     if len(sources) < 2 or len(set(sources)) < len(sources):
         raise SightgateError(f"A model needs two or more different backbones, but got: {', '.join(sources)}.")
     return sources

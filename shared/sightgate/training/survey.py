@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from sightgate.arrays import Floats
 from sightgate.data.annotations import Annotation
-from sightgate.data.duplicates import Seen, thumbnail
+from sightgate.data.duplicates import Seen
 from sightgate.data.grouping import MIN_PARTS
 from sightgate.data.sample import Sample, some_of
 from sightgate.errors import DataError, UnreadableImageError
@@ -18,6 +18,7 @@ from sightgate.imaging.decode import decode_raw, read_file
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
+from sightgate.runtime.preprocess import thumbnail
 
 MIN_FRAMES = 5
 

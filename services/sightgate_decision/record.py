@@ -1,0 +1,122 @@
+"""One inspection's record: takes in events, and asks the controller what follows."""
+
+from copy import deepcopy
+
+from google.protobuf.message import Message
+
+from sightgate.adapters.catalogue import Catalogue, Release
+from sightgate.errors import ModelError
+from sightgate.events import convert
+from sightgate.rules.controller import Inspection, Report, Revision, advance, apply_review, needs_recall
+from sightgate.rules.judge import judge_frame
+from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
+from sightgate.v1 import events_pb2 as pb
+
+
+class Record:
+    """`state` is the standing decision with all that is known now. Its revision is 0 until there is one."""
+
+    def __init__(self, state: pb.Decision, catalogue: Catalogue) -> None:
+        self.state = state
+        self.changed = False
+        self.events: list[Message] = []
+        self._catalogue = catalogue
+        self._new_evidence = False
+
+    def add_frame(self, frame: pb.Frame) -> pb.FrameResult:
+        state = self.state
+        if known := next((result for result in state.frames if result.frame.id == frame.id), None):
+            return known
+        # The earliest frame sets the clock, in whatever order they come.
+        if not state.frames or convert.seconds(frame.deadline) < convert.seconds(state.deadline):
+            state.line, state.part, state.recipe = frame.line, frame.part, frame.recipe
+            state.captured_at.CopyFrom(frame.captured_at)
+            state.deadline.CopyFrom(frame.deadline)
+        self.changed = True
+        return state.frames.add(frame=frame)
+
+    def add_score(self, scored: pb.FrameScored) -> None:
+        result = self.add_frame(scored.verified.frame)
+        if result.outcome != pb.OUTCOME_UNSPECIFIED:
+            return
+        result.MergeFrom(pb.FrameResult(**convert.verdict_to_wire(self._judge(scored))))
+        for name, source in (("stats", scored.verified), ("evidence", scored), ("heat", scored)):
+            if source.HasField(name):
+                getattr(result, name).CopyFrom(getattr(source, name))
+        self.changed = self._new_evidence = True
+
+    def add_review(self, review: pb.ReviewSubmitted, now: float) -> None:
+        # The person must have seen what any evidence in the same batch leads to.
+        self.advance(now)
+        outcome, label = convert.outcome_from_wire(review.outcome), review.label or None
+        if standing := self._standing():
+            answer = apply_review(standing, saw=review.revision, reviewer=review.reviewer, outcome=outcome, label=label)
+            self._revise(answer, now)
+
+    def advance(self, now: float) -> None:
+        release = self._release(self.state.recipe)
+        inspection = Inspection(
+            views=list(release.card.views) if release else [],
+            policy=release.recipe.policy(release.card) if release else None,
+            deadline=convert.seconds(self.state.deadline),
+            reports=[
+                Report(
+                    view=result.frame.view,
+                    recipe=result.frame.recipe,
+                    verdict=convert.verdict_from_wire(result) if result.outcome else None,
+                )
+                for result in self.state.frames
+            ],
+            standing=self._standing(),
+        )
+        self.state.model = release.recipe.model if release else ""
+        self._revise(advance(inspection, now, new_evidence=self._new_evidence), now)
+        self._new_evidence = False
+
+    def _judge(self, scored: pb.FrameScored) -> Verdict:
+        frame = scored.verified.frame
+        doubts = convert.reasons_from_wire([*scored.verified.doubts, *scored.doubts])
+        release = self._release(frame.recipe)
+        if release is None or frame.view not in release.card.views:
+            return hold(*doubts or [Reason("error", "the frame's recipe or view is unknown.")])
+        if not doubts and not (scored.verified.in_domain and scored.model == release.recipe.model):
+            doubts = (Reason("error", "the frame was not checked and scored as its recipe says."),)
+        evidence = convert.evidence_from_wire(scored.evidence) if scored.HasField("evidence") else None
+        return judge_frame(evidence, release.card.views[frame.view].limits, doubts)
+
+    def _release(self, version: str) -> Release | None:
+        try:
+            return self._catalogue.release(version)
+        except ModelError:
+            return None
+
+    def _standing(self) -> Revision | None:
+        state = self.state
+        if not state.revision:
+            return None
+        verdict = convert.verdict_from_wire(state)
+        return Revision(number=state.revision, verdict=verdict, decided_by=state.decided_by or None)
+
+    def _revise(self, revision: Revision | None, now: float) -> None:
+        if revision is None:
+            return
+        state, recall = self.state, needs_recall(self._standing(), revision)
+        for name in ("label", "reasons"):
+            state.ClearField(name)
+        state.MergeFrom(pb.Decision(revision=revision.number, **convert.verdict_to_wire(revision.verdict)))
+        state.drives_gate, state.decided_by = revision.drives_gate, revision.decided_by or ""
+        state.awaits_person = revision.verdict.outcome is Outcome.REVIEW
+        state.decided_at.CopyFrom(convert.timestamp(now))
+        self.changed = True
+        self.events.append(deepcopy(state))
+        if recall:
+            self.events.append(
+                pb.AlertRaised(
+                    id=f"recall-{state.inspection}-{state.revision}",
+                    kind="recall",
+                    line=state.line,
+                    inspection=state.inspection,
+                    text=f"Part {state.part} passed, but its outcome is now {revision.verdict.outcome}. Fetch it back.",
+                    raised_at=state.decided_at,
+                )
+            )

@@ -1,0 +1,33 @@
+"""Is the frame one that the model was verified for? Answered with no network."""
+
+from dataclasses import asdict
+
+from sightgate.adapters.catalogue import Catalogue
+from sightgate.adapters.frames import FrameReader
+from sightgate.events.convert import reasons_to_wire
+from sightgate.events.faults import failure_as_doubt
+from sightgate.events.topics import Subscription
+from sightgate.rules.domain import check_domain
+from sightgate.runtime.preprocess import measure
+from sightgate.v1 import events_pb2 as pb
+
+
+def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Subscription:
+    def verify(captured: pb.FrameCaptured) -> pb.FrameVerified:
+        frame = captured.frame
+        verified = pb.FrameVerified(frame=frame, doubts=captured.doubts)
+        if not captured.doubts:
+            with failure_as_doubt("the domain check", verified.doubts):
+                prepared = frames.prepared(frame)
+                stats = measure(prepared.pixels, prepared.original)
+                doubts = check_domain(stats, catalogue.release(frame.recipe).card.views[frame.view].domain)
+                verified.MergeFrom(
+                    pb.FrameVerified(
+                        stats=pb.FrameStats(**asdict(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts
+                    )
+                )
+        return verified
+
+    return Subscription(
+        name="odd", events=(pb.FrameCaptured,), handle=lambda batch: list(map(verify, batch)), batch=8, workers=workers
+    )

@@ -1,0 +1,3 @@
+from sightgate_station.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The bus, the object store and the ledger, and what services read through them."""

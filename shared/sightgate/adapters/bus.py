@@ -1,0 +1,78 @@
+"""The station's bus: bounded queues in one process.
+
+Nothing here is durable, so an event is safe only when it and all that it caused have been handled.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from google.protobuf.message import Message
+
+from sightgate.adapters.retry import until_it_works
+from sightgate.events.topics import Subscription
+
+QUEUE_LENGTH = 64
+
+
+@dataclass
+class _Consumer:
+    subscription: Subscription
+    queue: asyncio.Queue[tuple[Message, asyncio.Future[None]]] = field(
+        default_factory=lambda: asyncio.Queue(QUEUE_LENGTH)
+    )
+    # By worker.
+    busy_since: dict[int, float] = field(default_factory=dict)
+
+
+class InProcessBus:
+    def __init__(self, subscriptions: Sequence[Subscription]) -> None:
+        self._consumers = [_Consumer(subscription) for subscription in subscriptions]
+
+    async def publish(self, events: Sequence[Message]) -> None:
+        await asyncio.gather(*await self._enqueue(events))
+
+    async def run(self) -> None:
+        """Handle events until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for consumer in self._consumers:
+                for worker in range(consumer.subscription.workers):
+                    tasks.create_task(self._work(consumer, worker))
+
+    def stalled(self, seconds: float) -> list[str]:
+        """Handlers that have been on one batch for longer than `seconds`."""
+        limit = time.monotonic() - seconds
+        return [c.subscription.name for c in self._consumers if any(since < limit for since in c.busy_since.values())]
+
+    async def _enqueue(self, events: Sequence[Message]) -> list[asyncio.Future[None]]:
+        receipts = []
+        for event in events:
+            for consumer in self._consumers:
+                if isinstance(event, consumer.subscription.events):
+                    receipts.append(asyncio.get_running_loop().create_future())
+                    await consumer.queue.put((event, receipts[-1]))
+        return receipts
+
+    async def _work(self, consumer: _Consumer, worker: int) -> None:
+        queue, subscription = consumer.queue, consumer.subscription
+        while True:
+            batch = [await queue.get()]
+            # Leave the other workers their share.
+            batch += [
+                queue.get_nowait() for _ in range(min(subscription.batch - 1, queue.qsize() // subscription.workers))
+            ]
+            consumer.busy_since[worker] = time.monotonic()
+            caused = await until_it_works(
+                subscription.name, partial(subscription.handle, [event for event, _ in batch])
+            )
+            del consumer.busy_since[worker]
+            downstream = asyncio.gather(*await self._enqueue(caused))
+            downstream.add_done_callback(partial(_settle, [receipt for _, receipt in batch]))
+
+
+def _settle(receipts: Sequence[asyncio.Future[None]], _downstream: object) -> None:
+    for receipt in receipts:
+        if not receipt.done():
+            receipt.set_result(None)

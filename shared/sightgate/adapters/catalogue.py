@@ -1,0 +1,45 @@
+"""Released recipes and their models, in the store, so that any decision can be replayed."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sightgate.adapters.store import Store
+from sightgate.errors import ModelError
+from sightgate.recipe import Recipe
+from sightgate.runtime.card import ModelCard
+from sightgate.runtime.package import CARD, Package
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    recipe: Recipe
+    card: ModelCard
+
+    @property
+    def bit_depth(self) -> int:
+        return self.recipe.bit_depth or self.card.bit_depth
+
+
+class Catalogue:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.release = lru_cache(256)(self._read_release)
+
+    def publish(self, recipe: Recipe, package: Package) -> Release:
+        package.write(lambda name, content: self._store.put(f"models/{package.id}/{name}", content))
+        content = recipe.model_copy(update={"model": package.id}).model_dump_json().encode()
+        version = hashlib.sha256(content).hexdigest()[:16]
+        self._store.put(f"recipes/{version}.json", content)
+        return self.release(version)
+
+    def package(self, model: str) -> Package:
+        return Package.read(lambda name: self._store.get(f"models/{model}/{name}"), f"models/{model}")
+
+    def _read_release(self, version: str) -> Release:
+        try:
+            recipe = Recipe.model_validate_json(self._store.get(f"recipes/{version}.json"))
+            return Release(version, recipe, ModelCard.from_json(self._store.get(f"models/{recipe.model}/{CARD}")))
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"The recipe {version!r} or its model is missing from the store, or damaged.") from error

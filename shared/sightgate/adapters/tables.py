@@ -1,0 +1,64 @@
+"""The database's tables. Each has one service that writes it. Times are seconds since the epoch."""
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+FORMAT = 1
+
+metadata = MetaData()
+_Sequence = BigInteger().with_variant(Integer, "sqlite")
+
+ledger_format = Table("ledger_format", metadata, Column("version", Integer, nullable=False))
+
+# Ingest: every frame that was accepted.
+journal = Table(
+    "journal",
+    metadata,
+    Column("frame", Text, primary_key=True),
+    Column("inspection", Text, nullable=False),
+    Column("line", Text, nullable=False),
+    Column("part", Text, nullable=False),
+    Column("view", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Index("journal_by_part", "line", "part", "deadline"),
+    Index("journal_by_inspection", "inspection"),
+)
+
+# Decision: what is known of each inspection, as a Decision message whose revision is 0 until there is one.
+inspections = Table(
+    "inspections",
+    metadata,
+    Column("inspection", Text, primary_key=True),
+    Column("changes", Integer, nullable=False),
+    # The deadline, until the first revision.
+    Column("due", Double, index=True),
+    Column("state", LargeBinary, nullable=False),
+)
+
+# Decision: every revision, as it was published.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("sequence", _Sequence, primary_key=True),
+    Column("inspection", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("line", Text, nullable=False),
+    Column("part", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("decided_at", Double, nullable=False),
+    Column("event", LargeBinary, nullable=False),
+    Index("decisions_by_inspection", "inspection", "revision", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# Events that are committed but not yet safe on the bus.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("sequence", _Sequence, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("event", LargeBinary, nullable=False),
+    Index("outbox_by_owner", "owner", "sequence"),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,96 @@
+"""The report's plots, as SVG. They hold no text of the user's."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from sightgate.evaluation.evaluate import Evaluation
+
+_BLUE, _RED, _GREY = "#2166ac", "#c0392b", "#777777"
+
+
+def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
+    """(caption, SVG) for each plot that the data allows."""
+    if evaluation.model.card.knows_good:
+        yield "Defect scores. Parts between the two limits go to review.", _scores(evaluation)
+    else:
+        yield "Uncertainty. Parts beyond the limit go to review.", _uncertainty(evaluation)
+    if evaluation.auroc:
+        yield "Defects caught against good parts flagged, at every threshold.", _roc(evaluation)
+    if bins := evaluation.reliability:
+        yield "Stated confidence against the share that was right, with the cases in each bin.", _reliability(bins)
+
+
+def _axes(x_label: str, y_label: str) -> Axes:
+    axes = Figure(figsize=(4.4, 3.3), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _svg(axes: Axes) -> bytes:
+    buffer = io.BytesIO()
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def _histogram(axes: Axes, groups: dict[str, list[float]], limits: dict[str, float | None]) -> bytes:
+    edges = np.histogram_bin_edges([value for values in groups.values() for value in values], 40).tolist()
+    for (name, values), colour in zip(groups.items(), (_BLUE, _RED), strict=True):
+        if values:
+            axes.hist(values, edges, color=colour, alpha=0.65, label=name, log=True)
+    for (name, limit), style in zip(limits.items(), ("--", ":"), strict=False):
+        if limit is not None:
+            axes.axvline(limit, color="black", linestyle=style, linewidth=1, label=name)
+    axes.legend(frameon=False, fontsize=8, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+    return _svg(axes)
+
+
+def _scores(evaluation: Evaluation) -> bytes:
+    groups: dict[str, list[float]] = {"good": [], "defective": []}
+    for case in evaluation.cases:
+        if case.evidence:
+            groups["defective" if case.defective else "good"].append(case.evidence.defect_score)
+    views = [view.limits for view in evaluation.model.card.views.values()]
+    limits = {
+        "pass below": min(limits.pass_below or 0.0 for limits in views),
+        "reject from": max(limits.reject_from or 0.0 for limits in views),
+    }
+    return _histogram(_axes("defect score", "cases"), groups, dict(limits))
+
+
+def _uncertainty(evaluation: Evaluation) -> bytes:
+    groups: dict[str, list[float]] = {"right label": [], "wrong label": []}
+    for case in evaluation.cases:
+        if case.evidence:
+            groups["right label" if evaluation.is_labelled_rightly(case) else "wrong label"].append(
+                case.evidence.entropy
+            )
+    limit = min(view.limits.max_entropy for view in evaluation.model.card.views.values())
+    return _histogram(_axes("entropy", "cases"), groups, {"limit": limit})
+
+
+def _roc(evaluation: Evaluation) -> bytes:
+    pairs = [(case.defective, case.evidence.defect_score) for case in evaluation.cases if case.evidence]
+    flagged, caught, _ = roc_curve(*zip(*pairs, strict=True))
+    axes = _axes("good parts flagged", "defects caught")
+    axes.plot([0, 1], [0, 1], color=_GREY, linewidth=0.5)
+    axes.plot(flagged, caught, color=_BLUE)
+    return _svg(axes)
+
+
+def _reliability(bins: list[tuple[float, float, int]]) -> bytes:
+    stated, found, _ = zip(*bins, strict=True)
+    axes = _axes("stated confidence", "share right")
+    start = min(0.5, *stated)
+    axes.plot([start, 1], [start, 1], color=_GREY, linewidth=0.5)
+    axes.plot(stated, found, "o-", color=_BLUE)
+    for x, y, cases in bins:
+        axes.annotate(str(cases), (x, y), xytext=(0, 6), textcoords="offset points", ha="center", fontsize=8)
+    axes.set_ylim(-0.05, 1.12)
+    return _svg(axes)

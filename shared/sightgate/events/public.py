@@ -1,0 +1,45 @@
+"""A decision as the station shows it to programs, over HTTP and on standard output."""
+
+from typing import Any
+
+from sightgate.events.convert import verdict_from_wire
+from sightgate.v1 import events_pb2 as pb
+
+
+def overlay_key(frame: pb.Frame) -> str:
+    return f"overlays/{frame.id[:2]}/{frame.id}.jpg"
+
+
+def is_explained(decision: pb.Decision, result: pb.FrameResult) -> bool:
+    return decision.outcome != pb.OUTCOME_PASS and result.HasField("heat")
+
+
+def decision_json(decision: pb.Decision) -> dict[str, Any]:
+    verdict = verdict_from_wire(decision)
+    scores = [result.evidence.defect_score for result in decision.frames if result.HasField("evidence")]
+    return {
+        "inspection": decision.inspection,
+        "revision": decision.revision,
+        "line": decision.line,
+        "part": decision.part,
+        "outcome": verdict.outcome.value,
+        "label": verdict.label,
+        "defect_score": max(scores, default=None),
+        "reasons": [str(reason) for reason in verdict.reasons],
+        "drives_gate": decision.drives_gate,
+        "awaits_person": decision.awaits_person,
+        "decided_by": decision.decided_by or None,
+        "recipe": decision.recipe,
+        "model": decision.model,
+        "captured_at": decision.captured_at.ToJsonString(),
+        "deadline": decision.deadline.ToJsonString(),
+        "decided_at": decision.decided_at.ToJsonString(),
+        "frames": [
+            {
+                "view": result.frame.view,
+                "image": f"/objects/{result.frame.key}" if result.frame.key else None,
+                "overlay": f"/objects/{overlay_key(result.frame)}" if is_explained(decision, result) else None,
+            }
+            for result in decision.frames
+        ],
+    }

@@ -1,0 +1,40 @@
+"""Which event travels on which topic, and what a service tells the bus."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from google.protobuf.message import Message
+
+from sightgate.v1 import events_pb2 as pb
+
+TOPICS: dict[type[Message], str] = {
+    pb.FrameCaptured: "frames.captured",
+    pb.FrameVerified: "frames.verified",
+    pb.FrameScored: "frames.scored",
+    pb.FrameExplained: "frames.explained",
+    pb.Decision: "decisions",
+    pb.ReviewSubmitted: "reviews.submitted",
+    pb.AlertRaised: "alerts",
+    pb.Tick: "ticks",
+}
+EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscription:
+    """`handle` maps a batch of events to events, off the event loop.
+
+    It answers for a bad event itself. It raises only when something that it needs is down, and is then retried.
+    """
+
+    name: str
+    events: tuple[type[Message], ...]
+    handle: Callable[[Sequence[Any]], Sequence[Message]]
+    batch: int = 32
+    workers: int = 1
+
+
+class Bus(Protocol):
+    async def publish(self, events: Sequence[Message]) -> None:
+        """Return once the events can no longer be lost."""

@@ -1,0 +1,77 @@
+"""A line's settings for one product."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from sightgate.errors import SightgateError
+from sightgate.rules.aim import Aim
+from sightgate.rules.judge import Policy
+from sightgate.rules.verdict import Risk
+from sightgate.runtime.card import ModelCard
+
+
+class Recipe(BaseModel):
+    """In a file, `model` is a folder. Once released it is the model's id. None means the model's own setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    line: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+    model: str
+    watch: Path | None = None
+    pattern: str | None = None
+    deadline_seconds: Annotated[float, Field(gt=0, le=86_400)] = 60.0
+    risk: Risk | None = None
+    max_escape_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
+    accepted_by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    bit_depth: Annotated[int, Field(ge=8, le=16)] | None = None
+
+    def policy(self, card: ModelCard) -> Policy:
+        risk = self.risk or card.aim.risk
+        # A recipe that raises the risk level does not inherit the looser aim of the lower one.
+        aim = card.aim if risk is card.aim.risk else Aim(risk=risk)
+        rate = self.max_escape_rate or aim.max_escape_rate
+        return Policy(risk=risk, bound=card.bound, max_escape_rate=rate, accepted_by=self.accepted_by)
+
+
+def make_recipe(settings: Any, source: str) -> Recipe:
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        known = f"not a setting. The settings are {', '.join(Recipe.model_fields)}"
+        problems = (
+            f"{'.'.join(map(str, found['loc']))}: {known if found['type'] == 'extra_forbidden' else found['msg']}"
+            for found in error.errors()
+        )
+        raise SightgateError(f"{source}: {'; '.join(problems)}.") from error
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Folders are relative to the file."""
+    try:
+        with path.open("rb") as file:
+            settings = yaml.load(file, _StrictLoader)
+    except yaml.YAMLError as error:
+        raise SightgateError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(settings, dict):
+        raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
+    recipe = make_recipe(settings, str(path))
+    watch = path.parent / recipe.watch if recipe.watch else None
+    return recipe.model_copy(update={"model": str(path.parent / recipe.model), "watch": watch})
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, and reads `line: 010` as 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        found: dict[Any, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in found:
+                raise yaml.MarkedYAMLError(problem="a key is repeated or is not a name", problem_mark=key.start_mark)
+            as_written = key.value in ("line", "model", "watch") and value.tag != "tag:yaml.org,2002:null"
+            scalar = isinstance(value, yaml.ScalarNode)
+            found[key.value] = value.value if as_written and scalar else self.construct_object(value, deep=True)
+        return found

@@ -1,0 +1,82 @@
+"""The safe-output controller: when an inspection gets a revision, and what it says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sightgate.rules.judge import Policy, apply_policy, judge_part
+from sightgate.rules.verdict import GOOD, Outcome, Reason, Verdict, hold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    view: str
+    recipe: str
+    # None while the frame is being scored.
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision:
+    number: int
+    verdict: Verdict
+    decided_by: str | None = None
+    drives_gate: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    views: Sequence[str]
+    # None if the recipe cannot be read.
+    policy: Policy | None
+    deadline: float
+    reports: Sequence[Report]
+    standing: Revision | None
+
+
+def advance(inspection: Inspection, now: float, *, new_evidence: bool) -> Revision | None:
+    """The revision that the evidence calls for now, if any."""
+    verdict, standing = _weigh(inspection), inspection.standing
+    if standing is None:
+        return _first_revision(inspection, verdict, now)
+    # Late evidence may reject, or cast doubt on an automatic pass. It never lifts a hold or overrules a person.
+    if not new_evidence or standing.decided_by or verdict.outcome in (Outcome.PASS, standing.verdict.outcome):
+        return None
+    if verdict.outcome is Outcome.REJECT or standing.verdict.outcome is Outcome.PASS:
+        return Revision(number=standing.number + 1, verdict=verdict)
+    return None
+
+
+def apply_review(
+    standing: Revision, *, saw: int, reviewer: str, outcome: Outcome, label: str | None
+) -> Revision | None:
+    """A person's answer is the next revision, unless they were looking at an older one."""
+    if saw != standing.number or not reviewer:
+        return None
+    reason = Reason("reviewed", f"{reviewer} answered {outcome}.")
+    verdict = Verdict(outcome, GOOD if outcome is Outcome.PASS else label, (reason,))
+    return Revision(number=standing.number + 1, verdict=verdict, decided_by=reviewer)
+
+
+def needs_recall(before: Revision | None, after: Revision) -> bool:
+    return before is not None and before.verdict.outcome is Outcome.PASS and after.verdict.outcome is not Outcome.PASS
+
+
+def _weigh(inspection: Inspection) -> Verdict:
+    if inspection.policy is None:
+        return hold(Reason("error", "the recipe or its model cannot be read from the store."))
+    if len({report.recipe for report in inspection.reports}) > 1:
+        return hold(Reason("mixed_recipes", "the part's frames were taken under different recipes."))
+    scored = [(report.view, report.verdict) for report in inspection.reports if report.verdict]
+    return apply_policy(judge_part(scored, inspection.views), inspection.policy)
+
+
+def _first_revision(inspection: Inspection, verdict: Verdict, now: float) -> Revision | None:
+    reports = inspection.reports
+    complete = all(report.verdict for report in reports) and {r.view for r in reports} >= set(inspection.views)
+    if now <= inspection.deadline:
+        decided = complete or verdict.outcome is Outcome.REJECT
+        return Revision(number=1, verdict=verdict, drives_gate=True) if decided else None
+    if verdict.outcome is not Outcome.REJECT:
+        late = Reason("late", "the part was not decided by its deadline.")
+        verdict = hold(late, *verdict.reasons, label=verdict.label)
+    return Revision(number=1, verdict=verdict)

@@ -1,0 +1,1 @@
+"""A simulated production line, for the demo, tests and load."""

@@ -1,0 +1,251 @@
+import datetime
+
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OUTCOME_UNSPECIFIED: _ClassVar[Outcome]
+    OUTCOME_REVIEW: _ClassVar[Outcome]
+    OUTCOME_REJECT: _ClassVar[Outcome]
+    OUTCOME_PASS: _ClassVar[Outcome]
+OUTCOME_UNSPECIFIED: Outcome
+OUTCOME_REVIEW: Outcome
+OUTCOME_REJECT: Outcome
+OUTCOME_PASS: Outcome
+
+class Reason(_message.Message):
+    __slots__ = ("code", "text")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    text: str
+    def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    CAPTURED_AT_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    inspection: str
+    line: str
+    part: str
+    view: str
+    recipe: str
+    key: str
+    captured_at: _timestamp_pb2.Timestamp
+    deadline: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class FrameCaptured(_message.Message):
+    __slots__ = ("frame", "doubts")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    DOUBTS_FIELD_NUMBER: _ClassVar[int]
+    frame: Frame
+    doubts: _containers.RepeatedCompositeFieldContainer[Reason]
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+
+class FrameStats(_message.Message):
+    __slots__ = ("width", "height", "chroma", "brightness", "sharpness")
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    CHROMA_FIELD_NUMBER: _ClassVar[int]
+    BRIGHTNESS_FIELD_NUMBER: _ClassVar[int]
+    SHARPNESS_FIELD_NUMBER: _ClassVar[int]
+    width: int
+    height: int
+    chroma: float
+    brightness: float
+    sharpness: float
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., chroma: _Optional[float] = ..., brightness: _Optional[float] = ..., sharpness: _Optional[float] = ...) -> None: ...
+
+class FrameVerified(_message.Message):
+    __slots__ = ("frame", "stats", "doubts", "in_domain")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    DOUBTS_FIELD_NUMBER: _ClassVar[int]
+    IN_DOMAIN_FIELD_NUMBER: _ClassVar[int]
+    frame: Frame
+    stats: FrameStats
+    doubts: _containers.RepeatedCompositeFieldContainer[Reason]
+    in_domain: bool
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., stats: _Optional[_Union[FrameStats, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., in_domain: _Optional[bool] = ...) -> None: ...
+
+class MemberAnswer(_message.Message):
+    __slots__ = ("name", "label", "confidence", "entropy", "spread")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    label: str
+    confidence: float
+    entropy: float
+    spread: float
+    def __init__(self, name: _Optional[str] = ..., label: _Optional[str] = ..., confidence: _Optional[float] = ..., entropy: _Optional[float] = ..., spread: _Optional[float] = ...) -> None: ...
+
+class Evidence(_message.Message):
+    __slots__ = ("label", "defect_label", "defect_score", "novelty", "confidence", "entropy", "spread", "disagreement", "probabilities", "members")
+    class ProbabilitiesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    DEFECT_LABEL_FIELD_NUMBER: _ClassVar[int]
+    DEFECT_SCORE_FIELD_NUMBER: _ClassVar[int]
+    NOVELTY_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    ENTROPY_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
+    DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    label: str
+    defect_label: str
+    defect_score: float
+    novelty: float
+    confidence: float
+    entropy: float
+    spread: float
+    disagreement: float
+    probabilities: _containers.ScalarMap[str, float]
+    members: _containers.RepeatedCompositeFieldContainer[MemberAnswer]
+    def __init__(self, label: _Optional[str] = ..., defect_label: _Optional[str] = ..., defect_score: _Optional[float] = ..., novelty: _Optional[float] = ..., confidence: _Optional[float] = ..., entropy: _Optional[float] = ..., spread: _Optional[float] = ..., disagreement: _Optional[float] = ..., probabilities: _Optional[_Mapping[str, float]] = ..., members: _Optional[_Iterable[_Union[MemberAnswer, _Mapping]]] = ...) -> None: ...
+
+class HeatMap(_message.Message):
+    __slots__ = ("rows", "columns", "levels")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    rows: int
+    columns: int
+    levels: bytes
+    def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., levels: _Optional[bytes] = ...) -> None: ...
+
+class FrameScored(_message.Message):
+    __slots__ = ("verified", "model", "evidence", "heat", "doubts")
+    VERIFIED_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    HEAT_FIELD_NUMBER: _ClassVar[int]
+    DOUBTS_FIELD_NUMBER: _ClassVar[int]
+    verified: FrameVerified
+    model: str
+    evidence: Evidence
+    heat: HeatMap
+    doubts: _containers.RepeatedCompositeFieldContainer[Reason]
+    def __init__(self, verified: _Optional[_Union[FrameVerified, _Mapping]] = ..., model: _Optional[str] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+
+class FrameResult(_message.Message):
+    __slots__ = ("frame", "outcome", "label", "reasons", "stats", "evidence", "heat")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    HEAT_FIELD_NUMBER: _ClassVar[int]
+    frame: Frame
+    outcome: Outcome
+    label: str
+    reasons: _containers.RepeatedCompositeFieldContainer[Reason]
+    stats: FrameStats
+    evidence: Evidence
+    heat: HeatMap
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., stats: _Optional[_Union[FrameStats, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ...) -> None: ...
+
+class Decision(_message.Message):
+    __slots__ = ("inspection", "revision", "line", "part", "recipe", "model", "outcome", "label", "reasons", "drives_gate", "awaits_person", "decided_by", "captured_at", "deadline", "decided_at", "frames")
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    DRIVES_GATE_FIELD_NUMBER: _ClassVar[int]
+    AWAITS_PERSON_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_BY_FIELD_NUMBER: _ClassVar[int]
+    CAPTURED_AT_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_AT_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    inspection: str
+    revision: int
+    line: str
+    part: str
+    recipe: str
+    model: str
+    outcome: Outcome
+    label: str
+    reasons: _containers.RepeatedCompositeFieldContainer[Reason]
+    drives_gate: bool
+    awaits_person: bool
+    decided_by: str
+    captured_at: _timestamp_pb2.Timestamp
+    deadline: _timestamp_pb2.Timestamp
+    decided_at: _timestamp_pb2.Timestamp
+    frames: _containers.RepeatedCompositeFieldContainer[FrameResult]
+    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., recipe: _Optional[str] = ..., model: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., drives_gate: _Optional[bool] = ..., awaits_person: _Optional[bool] = ..., decided_by: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[FrameResult, _Mapping]]] = ...) -> None: ...
+
+class FrameExplained(_message.Message):
+    __slots__ = ("frame", "overlay_key")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    OVERLAY_KEY_FIELD_NUMBER: _ClassVar[int]
+    frame: Frame
+    overlay_key: str
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., overlay_key: _Optional[str] = ...) -> None: ...
+
+class ReviewSubmitted(_message.Message):
+    __slots__ = ("inspection", "revision", "reviewer", "outcome", "label")
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    REVIEWER_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    inspection: str
+    revision: int
+    reviewer: str
+    outcome: Outcome
+    label: str
+    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., reviewer: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ...) -> None: ...
+
+class AlertRaised(_message.Message):
+    __slots__ = ("id", "kind", "line", "inspection", "text", "raised_at")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    RAISED_AT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    kind: str
+    line: str
+    inspection: str
+    text: str
+    raised_at: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., line: _Optional[str] = ..., inspection: _Optional[str] = ..., text: _Optional[str] = ..., raised_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Tick(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
