@@ -27,7 +27,7 @@ demo: install
 	$(BIN)/sightgate demo
 
 test: lint
-	tests/browser/install-chromium
+	tests/install-system-packages
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q
 
 lint: install

@@ -21,7 +21,7 @@ class Record:
         self.changed = False
         self.events: list[Message] = []
         self._catalogue = catalogue
-        self._new_evidence = False
+        self._fresh: list[Verdict] = []
 
     def add_frame(self, frame: pb.Frame) -> pb.FrameResult:
         state = self.state
@@ -39,11 +39,12 @@ class Record:
         result = self.add_frame(scored.verified.frame)
         if result.outcome != pb.OUTCOME_UNSPECIFIED:
             return
-        result.MergeFrom(pb.FrameResult(**convert.verdict_to_wire(self._judge(scored))))
+        self._fresh.append(self._judge(scored))
+        result.MergeFrom(pb.FrameResult(**convert.verdict_to_wire(self._fresh[-1])))
         for name, source in (("stats", scored.verified), ("evidence", scored), ("heat", scored)):
             if source.HasField(name):
                 getattr(result, name).CopyFrom(getattr(source, name))
-        self.changed = self._new_evidence = True
+        self.changed = True
 
     def add_review(self, review: pb.ReviewSubmitted, now: float) -> None:
         # The person must have seen what any evidence in the same batch leads to.
@@ -70,8 +71,8 @@ class Record:
             standing=self._standing(),
         )
         self.state.model = release.recipe.model if release else ""
-        self._revise(advance(inspection, now, new_evidence=self._new_evidence), now)
-        self._new_evidence = False
+        self._revise(advance(inspection, now, self._fresh), now)
+        self._fresh = []
 
     def _judge(self, scored: pb.FrameScored) -> Verdict:
         frame = scored.verified.frame

@@ -12,7 +12,7 @@ from sightgate.errors import UnreadableImageError
 from sightgate.imaging.decode import read_file
 from sightgate.imaging.files import printable, walk_files
 from sightgate.rules.judge import unreadable
-from sightgate_ingest.intake import Arrival, Intake, OverloadedError
+from sightgate_ingest.intake import Arrival, Intake, OverloadedError, digest_of
 
 POLL_SECONDS = 0.1
 # A file is taken once it has not changed for this long.
@@ -35,7 +35,7 @@ class FolderSource:
         self._pattern = NamePattern(pattern) if pattern else None
         self._intake, self._line, self._folder, self._clock = intake, line, folder, clock
         self.name = f"watching the folder of {line}"
-        self._taken: dict[Path, tuple[int, int]] = {}
+        self._taken: dict[Path, _Version] = {}
         self._settling: dict[Path, tuple[_Version, float]] = {}
         self._last_progress = time.monotonic()
 
@@ -53,7 +53,7 @@ class FolderSource:
         started, now = time.thread_time(), self._clock()
         present = self._scan()
         self._taken = {path: taken for path, taken in self._taken.items() if path in present}
-        fresh = {path: version for path, version in present.items() if self._taken.get(path) != version[:2]}
+        fresh = {path: version for path, version in present.items() if self._taken.get(path) != version}
         self._settling = {
             path: before if (before := self._settling.get(path)) and before[0] == version else (version, now)
             for path, version in fresh.items()
@@ -75,7 +75,9 @@ class FolderSource:
     def _take(self, path: Path, version: _Version, seen_at: float) -> None:
         name = printable(path.relative_to(self._folder).as_posix())
         key = f"folder:{name}:{version.size}:{version.modified}"
-        if not self._intake.has_accepted(self._line, key):
+        known = self._intake.accepted_digest(self._line, key)
+        # A file that was touched while we watched may be another, with the same size and time stamp.
+        if known is None or path in self._taken:
             try:
                 content, fault = read_file(path), None
             except UnreadableImageError as error:
@@ -91,11 +93,11 @@ class FolderSource:
                     content=content,
                     # A file server's clock may be ahead of ours.
                     captured_at=min(version.arrived, seen_at),
-                    key=key,
+                    key=key if known in (None, digest := digest_of(content)) else f"{key}:{digest}",
                     fault=fault,
                 )
             )
-        self._taken[path] = version[:2]
+        self._taken[path] = version
         self._last_progress = time.monotonic()
 
 

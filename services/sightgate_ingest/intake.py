@@ -58,16 +58,18 @@ class Intake:
         self._database = database
         self._outbox = outbox
 
-    def has_accepted(self, line: str, key: str) -> bool:
+    def accepted_digest(self, line: str, key: str) -> str | None:
+        """The digest of the frame that was accepted under `key`, if one was."""
         with self._database.reading() as connection:
-            return connection.execute(_FIND, {"frame": _frame_id(line, key)}).first() is not None
+            earlier = connection.execute(_FIND, {"frame": _frame_id(line, key)}).first()
+        return str(earlier.digest) if earlier else None
 
     def accept(self, arrival: Arrival) -> Receipt:
         """Once this returns, the part will get a decision. A retry gets the same receipt."""
         release, frame = self.lines[arrival.line], _frame_id(arrival.line, arrival.key)
         views = list(release.card.views)
         view = views[0] if len(views) == 1 else arrival.view or ""
-        digest = hashlib.sha256(arrival.content).hexdigest()
+        digest = digest_of(arrival.content)
         with self._database.reading() as connection:
             if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
                 return receipt
@@ -97,6 +99,10 @@ class Intake:
             connection.execute(journal.insert(), row | {"frame": frame, "digest": digest, "deadline": deadline})
             events.append(pb.FrameCaptured(frame=stamped, doubts=reasons_to_wire(doubts)))
         return Receipt(stamped.inspection, stamped.part)
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _frame_id(line: str, key: str) -> str:

@@ -71,7 +71,8 @@ class _StrictLoader(yaml.SafeLoader):
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value in found:
                 raise yaml.MarkedYAMLError(problem="a key is repeated or is not a name", problem_mark=key.start_mark)
-            as_written = key.value in ("line", "model", "watch") and value.tag != "tag:yaml.org,2002:null"
-            scalar = isinstance(value, yaml.ScalarNode)
-            found[key.value] = value.value if as_written and scalar else self.construct_object(value, deep=True)
+            if value.tag == "tag:yaml.org,2002:null":
+                raise yaml.MarkedYAMLError(problem=f"{key.value} has no value", problem_mark=key.start_mark)
+            as_written = key.value in ("line", "model", "watch") and isinstance(value, yaml.ScalarNode)
+            found[key.value] = value.value if as_written else self.construct_object(value, deep=True)
         return found

@@ -48,8 +48,9 @@ class InProcessBus:
 
     async def _enqueue(self, events: Sequence[Message]) -> list[asyncio.Future[None]]:
         receipts = []
-        for event in events:
-            for consumer in self._consumers:
+        # In the order of subscription, so that a full queue holds up only the consumers after it.
+        for consumer in self._consumers:
+            for event in events:
                 if isinstance(event, consumer.subscription.events):
                     receipts.append(asyncio.get_running_loop().create_future())
                     await consumer.queue.put((event, receipts[-1]))

@@ -13,8 +13,9 @@ from sightgate.adapters.retry import until_it_works
 from sightgate.adapters.tables import outbox
 from sightgate.events.topics import EVENT_TYPES, Bus
 
-_BATCH = 16
-_BATCHES_IN_FLIGHT = 8
+_BATCH = 32
+# More than ingest lets wait, so that every accepted frame reaches the decision service at once.
+_BATCHES_IN_FLIGHT = 1024
 # Sent rows are deleted in bulk. A crash meanwhile only sends them again.
 _SWEEP_SECONDS = 0.2
 

@@ -33,13 +33,15 @@ class Inspection:
     standing: Revision | None
 
 
-def advance(inspection: Inspection, now: float, *, new_evidence: bool) -> Revision | None:
-    """The revision that the evidence calls for now, if any."""
+def advance(inspection: Inspection, now: float, fresh: Sequence[Verdict]) -> Revision | None:
+    """The revision that the evidence calls for now, if any. `fresh` are the verdicts that have just come in."""
     verdict, standing = _weigh(inspection), inspection.standing
     if standing is None:
         return _first_revision(inspection, verdict, now)
-    # Late evidence may reject, or cast doubt on an automatic pass. It never lifts a hold or overrules a person.
-    if not new_evidence or standing.decided_by or verdict.outcome in (Outcome.PASS, standing.verdict.outcome):
+    # Late evidence may reject, or cast doubt on a pass. It never lifts a hold. A person is overruled only by a
+    # defect that they have not seen.
+    news = [frame for frame in fresh if frame.outcome is Outcome.REJECT or not standing.decided_by]
+    if not news or verdict.outcome in (Outcome.PASS, standing.verdict.outcome):
         return None
     if verdict.outcome is Outcome.REJECT or standing.verdict.outcome is Outcome.PASS:
         return Revision(number=standing.number + 1, verdict=verdict)

@@ -63,9 +63,10 @@ def fit_domain(frames: Sequence[FrameStats]) -> Domain:
 
 
 def _span(values: Sequence[float], least_margin: float) -> Range:
-    low, high = max(min(values), 1e-3), max(*values, 1e-3)
+    low, high = min(values), max(values)
+    spread = math.log(max(high, 1e-3) / max(low, 1e-3))
     # A small sample understates the range. The cap keeps one odd frame from opening it wide.
-    margin = max(least_margin, min(0.25, math.log(high / low) * (0.05 + 3 / len(values))))
+    margin = max(least_margin, min(0.25, spread * (0.05 + 3 / len(values))))
     return Range(low / math.exp(margin), high * math.exp(margin))
 
 

@@ -11,14 +11,6 @@ import numpy as np
 from sightgate.arrays import Floats
 
 TOP_PATCHES = 4
-# Share of the frame's mean taken from each patch. All of it would hide frame-wide defects; none lets a head
-# recognise parts and exposures instead of defects.
-CENTRING = 0.5
-
-
-def centre(features: Floats) -> Floats:
-    centred: Floats = features - CENTRING * features.mean(axis=-2, keepdims=True)
-    return centred
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +20,8 @@ class PatchHead:
     It holds one small network for each cross-fitting fold and averages their pooled logits.
     """
 
+    # The share of the frame's mean that is taken from each patch.
+    centring: Floats  # (folds, 1, 1)
     hidden_weights: Floats  # (folds, features, units)
     hidden_bias: Floats  # (folds, 1, units)
     weights: Floats  # (folds, units, classes)
@@ -36,8 +30,8 @@ class PatchHead:
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """Logits as (samples, classes) and as (patches, classes)."""
-        hidden = centre(features) @ self.hidden_weights
-        hidden += self.hidden_bias
+        hidden = features @ self.hidden_weights
+        hidden += self.hidden_bias - self.centring * (features.mean(axis=0)[None] @ self.hidden_weights)
         np.maximum(hidden, 0, out=hidden)
         patch_logits = hidden @ self.weights + self.bias
         top = np.argpartition(patch_logits, -TOP_PATCHES, axis=1)[:, -TOP_PATCHES:]

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from sightgate.arrays import Flags, Floats, Integers
 from sightgate.progress import Progress
-from sightgate.runtime.heads import CENTRING, TOP_PATCHES, PatchHead, centre
+from sightgate.runtime.heads import TOP_PATCHES, PatchHead
 from sightgate.training import dropout
 from sightgate.training.features import FeatureFile
 
@@ -33,8 +33,15 @@ def fit_patch_head(
     file: FeatureFile, lessons: Lessons, folds: int, steps: int, rng: np.random.Generator, progress: Progress
 ) -> PatchHead:
     chances = _balanced_chances(lessons.classes)
-    sample = centre(file.read(rng.choice(len(chances), 64, p=chances)).astype(np.float32)).reshape(-1, file.shape[1])
-    origin, deviation = torch.from_numpy(sample.mean(axis=0)), torch.from_numpy(sample.std(axis=0))
+    # Taking away the frame's mean keeps the head from recognising parts and exposures. Real defects may cover
+    # the frame, so with those only half of it goes.
+    centring = 0.5 if ((lessons.classes > 0) & (lessons.classes < lessons.outputs)).any() else 1.0
+
+    def centred(rows: Integers) -> torch.Tensor:
+        features = torch.from_numpy(file.read(rows)).float()
+        return features.sub_(features.mean(dim=1, keepdim=True), alpha=centring)
+
+    deviation, origin = torch.std_mean(centred(rng.choice(len(chances), 64, p=chances)), dim=(0, 1))
     deviation += 1e-3 * deviation.mean() + 1e-6
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
 
@@ -54,9 +61,7 @@ def fit_patch_head(
 
     for _ in progress.track(range(steps), "Class head", steps):
         rows = rng.choice(len(chances), BATCH, p=chances)
-        features = torch.from_numpy(file.read(rows)).float()
-        features -= CENTRING * features.mean(dim=1, keepdim=True)
-        marks = torch.from_numpy(lessons.marks[rows])
+        features, marks = centred(rows), torch.from_numpy(lessons.marks[rows])
         scaled, shift = first_layer()
         with torch.no_grad():
             hidden = torch.baddbmm(shift, features.flatten(0, 1).expand(folds, -1, -1), scaled).relu_()
@@ -75,6 +80,7 @@ def fit_patch_head(
 
     scaled, shift = first_layer()
     return PatchHead(
+        centring=np.full((folds, 1, 1), centring, np.float32),
         hidden_weights=scaled.detach().numpy(),
         hidden_bias=shift.detach().numpy(),
         weights=weights.detach().numpy(),

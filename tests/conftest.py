@@ -1,0 +1,68 @@
+import functools
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import sightgate
+from sightgate.simulator.line import write_dataset
+from tests.helpers import SIDE, write_two_view_set
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def train():
+    """`sightgate.train`, exporting each backbone only once."""
+    from sightgate.training import fit
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fit, "export_backbone", functools.cache(fit.export_backbone))
+        yield sightgate.train
+
+
+@pytest.fixture(scope="session")
+def flanges(tmp_path_factory):
+    root = tmp_path_factory.mktemp("flanges")
+    splits = {"train": {"good": 100, "pit": 20, "rust": 20}, "test": {"good": 40, "pit": 10, "rust": 10}}
+    write_dataset(root, splits, side=SIDE)
+    return root
+
+
+@pytest.fixture(scope="session")
+def model_folder(train, flanges, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "flanges"
+    train(flanges, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(model_folder):
+    return sightgate.load(model_folder)
+
+
+@pytest.fixture(scope="session")
+def examples(model, flanges):
+    """A file that plainly passes and one that is plainly rejected."""
+    results = sorted(sightgate.inspect(model, flanges / "test"), key=lambda result: result.defect_score)
+    passed = min((r for r in results[:20] if r.outcome == "pass"), key=lambda result: result.evidence.novelty)
+    assert results[-1].outcome == "reject"
+    return {"pass": passed.path, "reject": results[-1].path}
+
+
+@pytest.fixture(scope="session")
+def two_views(train, tmp_path_factory):
+    """A set in which each defect shows in one view only, and its model's folder."""
+    root = tmp_path_factory.mktemp("views")
+    write_two_view_set(root / "data")
+    train(root / "data", root / "model", pattern="{part}_{view}")
+    return root / "data", root / "model"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("SIGHTGATE_DATA"):
+        pytest.skip("SIGHTGATE_DATA does not name the folder of public image sets")
+    return Path(os.environ["SIGHTGATE_DATA"])

@@ -1,0 +1,123 @@
+import contextlib
+import json
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import httpx2
+import numpy as np
+
+from sightgate.progress import Progress
+from sightgate.rules.judge import Evidence, MemberAnswer
+from sightgate.simulator.line import encode_png
+from sightgate.simulator.parts import Defect, draw_part
+
+ROOT = Path(__file__).parent.parent
+SIDE = 128
+SIGHTGATE = [sys.executable, "-m", "sightgate_station"]
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.text = ""
+
+    def note(self, message):
+        self.text += message + "\n"
+
+
+def run(*arguments, command=SIGHTGATE, check=True, **options):
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == check, done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def part_png(seed, defect=None, fault=None):
+    return encode_png(draw_part(np.random.default_rng(seed), defect, fault, side=SIDE).pixels)
+
+
+def png_header(width, height):
+    """A PNG that claims a size and holds no pixels."""
+
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
+        + chunk(b"IDAT", b"")
+    )
+
+
+def write_two_view_set(root):
+    rng = np.random.default_rng(5)
+    layout = [("train", "good", 50), ("train", "defective", 24), ("test", "good", 20), ("test", "defective", 10)]
+    for split, label, count in layout:
+        for number in range(count):
+            for side, view in enumerate(("top", "bottom")):
+                defect = Defect.RUST if label == "defective" and number % 2 == side else None
+                pixels = draw_part(rng, defect, side=SIDE).pixels
+                pixels = pixels if view == "top" else np.ascontiguousarray(255 - pixels[:112])
+                write(root / split / label / f"{split}{label}{number:02}_{view}.png", encode_png(pixels))
+
+
+def evidence(score=-5.0, label=None, members=None, **changes):
+    label = label or ("good" if score < 0 else "pit")
+    answers = tuple(
+        MemberAnswer(name=f"member{number}", label=said, confidence=0.99, entropy=0.05, spread=0.01)
+        for number, said in enumerate(members or (label, label))
+    )
+    usual = {"novelty": 0.0, "confidence": 0.99, "entropy": 0.05, "spread": 0.01, "disagreement": 0.0}
+    defect_label = "pit" if label == "good" else label
+    return Evidence(
+        label=label, defect_label=defect_label, defect_score=score, probabilities={}, members=answers, **usual | changes
+    )
+
+
+def eventually(condition, patience=120):
+    """The first true value of `condition`. The patience only keeps a broken test from hanging."""
+    give_up = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+@contextlib.contextmanager
+def served(state, *arguments):
+    """A real `sightgate serve`: its process, and an HTTP client for it."""
+    state.mkdir(parents=True, exist_ok=True)
+    log = state / "stderr.log"
+    command = [*SIGHTGATE, "serve", "--state", state, "--port", "0", "--jsonl", *arguments]
+    with log.open("w") as errors, (state / "stdout.log").open("a") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+    try:
+        eventually(lambda: "Listening on" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        url = log.read_text().split("Listening on ")[1].split()[0]
+        with httpx2.Client(base_url=url, timeout=120, trust_env=False) as client:
+            client.get("/health")
+            yield process, client
+    finally:
+        process.kill()
+        process.wait()
+
+
+def all_decisions(client):
+    found = []
+    while page := client.get("/decisions", params={"after": found[-1]["sequence"] if found else 0}).json():
+        found += page
+    return found

@@ -1,0 +1,203 @@
+"""The controller's safety rules, through the decision handler and a real ledger."""
+
+import itertools
+import math
+
+import pytest
+import sqlalchemy as sql
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sightgate.adapters import queries, tables
+from sightgate.events.convert import evidence_to_wire, outcome_from_wire, timestamp
+from sightgate.recipe import Recipe
+from sightgate.runtime.package import Package
+from sightgate.v1 import events_pb2 as pb
+from sightgate_decision import ledger, service
+from tests.helpers import evidence
+
+DEADLINE = 1010.0
+SCORES = {"pass": -30.0, "reject": 30.0, "nan": math.nan}
+
+
+class Line:
+    """Events about one two-view inspection at a time."""
+
+    def __init__(self, plant, package):
+        self.plant, self.package = plant, package
+        self.release = self.publish()
+        self.handler = service.subscription(plant.database, plant.outbox, plant.catalogue)
+        self._numbers = itertools.count()
+        self.next_part()
+
+    def publish(self, **settings):
+        return self.plant.catalogue.publish(Recipe(line="a", model="", **settings), self.package)
+
+    def next_part(self):
+        self.inspection, self.plant.now = f"i{next(self._numbers)}", 1000.0
+
+    def frame(self, view, shot=0, recipe=None):
+        return pb.Frame(
+            id=f"{self.inspection}{view}{shot}",
+            inspection=self.inspection,
+            view=view,
+            recipe=recipe or self.release.version,
+            deadline=timestamp(DEADLINE),
+        )
+
+    def captured(self, view):
+        return pb.FrameCaptured(frame=self.frame(view))
+
+    def scored(self, view, result="pass", in_domain=True, **frame):
+        found = evidence_to_wire(evidence(SCORES[result], entropy=0.0, novelty=-9.0)) if result in SCORES else None
+        verified = pb.FrameVerified(frame=self.frame(view, **frame), in_domain=in_domain)
+        return pb.FrameScored(verified=verified, model=self.package.id, evidence=found)
+
+    def review(self, saw, outcome):
+        return pb.ReviewSubmitted(inspection=self.inspection, revision=saw, reviewer="reviewer-1", outcome=outcome)
+
+    def send(self, *events, at=None):
+        """(outcome, drives the gate) of every revision so far."""
+        self.plant.now = at or self.plant.now
+        for event in events:
+            self.handler.handle([event])
+        return [(outcome_from_wire(decision.outcome), decision.drives_gate) for decision in self.revisions()]
+
+    def revisions(self):
+        return queries.revisions(self.plant.database, self.inspection)
+
+    def reasons(self):
+        return [reason.code for reason in self.revisions()[-1].reasons]
+
+    def count(self, table, *conditions):
+        with self.plant.database.reading() as connection:
+            return connection.scalar(sql.select(sql.func.count()).select_from(table).where(*conditions))
+
+
+@pytest.fixture
+def line(plant, two_views):
+    return Line(plant, Package.read_folder(two_views[1]))
+
+
+def test_a_part_passes_once_every_view_has(line):
+    assert line.send(line.scored("top"), line.captured("bottom"), pb.Tick()) == []
+    assert line.send(line.scored("bottom")) == [("pass", True)]
+
+
+def test_one_rejected_view_rejects_at_once(line):
+    assert line.send(line.scored("top", "reject")) == [("reject", True)]
+
+
+@pytest.mark.parametrize("bottom", [{"result": "nan"}, {"result": "absent"}, {"in_domain": False}, {"recipe": "gone"}])
+def test_anything_short_of_positive_evidence_holds(line, bottom):
+    assert line.send(line.scored("top"), line.scored("bottom", **bottom)) == [("review", True)]
+
+
+def test_a_score_from_another_model_holds(line):
+    foreign = line.scored("bottom")
+    foreign.model = "another"
+    assert line.send(line.scored("top"), foreign) == [("review", True)]
+
+
+def test_frames_stamped_with_different_recipes_hold(line):
+    line.send(line.scored("top"), line.scored("bottom", recipe=line.publish(deadline_seconds=5).version))
+    assert line.reasons() == ["mixed_recipes"]
+
+
+def test_a_missing_view_is_held_at_the_deadline_and_stays_held(line):
+    assert line.send(line.scored("top"), pb.Tick(), at=DEADLINE) == []
+    assert line.send(pb.Tick(), at=DEADLINE + 0.01) == [("review", False)]
+    assert line.reasons() == ["late", "missing_view"]
+    assert line.send(line.scored("bottom"), pb.Tick(), at=DEADLINE + 1e6) == [("review", False)]
+
+
+def test_good_evidence_after_the_deadline_is_no_pass_even_with_no_tick(line):
+    line.send(line.scored("top"))
+    assert line.send(line.scored("bottom"), at=DEADLINE + 1) == [("review", False)]
+
+
+def test_late_evidence_may_reject_but_does_not_drive_the_gate(line):
+    line.send(line.captured("top"), pb.Tick(), at=DEADLINE + 1)
+    assert line.send(line.scored("top", "reject")) == [("review", False), ("reject", False)]
+
+
+@pytest.mark.parametrize(
+    "revoke", [lambda l_: l_.scored("top", "reject", shot=1), lambda l_: l_.review(1, pb.OUTCOME_REJECT)]
+)
+def test_revoking_a_pass_raises_a_recall_alert(line, revoke):
+    assert line.send(line.scored("top"), line.scored("bottom"), revoke(line)) == [("pass", True), ("reject", False)]
+    assert line.count(tables.outbox, tables.outbox.c.type == "sightgate.v1.AlertRaised") == 1
+
+
+def test_a_person_lifts_a_hold_only_on_the_revision_that_they_saw(line):
+    line.send(line.captured("top"), pb.Tick(), at=DEADLINE + 1)
+    line.send(line.scored("top", "reject"), line.review(1, pb.OUTCOME_PASS))
+    assert line.revisions()[-1].outcome == pb.OUTCOME_REJECT
+    assert line.send(*[line.review(2, pb.OUTCOME_PASS)] * 2, line.scored("bottom"))[2:] == [("pass", False)]
+    assert line.revisions()[-1].decided_by == "reviewer-1"
+
+
+def test_a_new_defect_revokes_a_pass_that_a_person_gave_without_seeing_it(line):
+    line.send(line.scored("top"), pb.Tick(), line.review(1, pb.OUTCOME_PASS), at=DEADLINE + 1)
+    assert [outcome for outcome, _ in line.send(line.scored("bottom", "reject"))] == ["review", "pass", "reject"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "outcome"),
+    [
+        ({"risk": "high"}, "review"),
+        ({"risk": "high", "max_escape_rate": 0.2}, "pass"),
+        ({"risk": "high", "accepted_by": "quality"}, "pass"),
+        ({"risk": "assist"}, "review"),
+    ],
+)
+def test_the_recipes_risk_level_is_enforced(line, recipe, outcome):
+    line.release = line.publish(**recipe)
+    assert line.send(line.scored("top"), line.scored("bottom")) == [(outcome, True)]
+
+
+def test_state_revision_and_outbox_commit_together_or_not_at_all(line, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ledger.Ledger, "append", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            line.send(line.scored("top", "reject"))
+    written = (tables.inspections, tables.decisions, tables.outbox)
+    assert [line.count(table) for table in written] == [0, 0, 0]
+    line.send(line.scored("top", "reject"))
+    assert [line.count(table) for table in written] == [1, 1, 1]
+
+
+def test_a_write_is_conditional_on_what_was_read(line):
+    line.send(line.captured("top"))
+    with line.plant.database.transaction() as connection:
+        first, second = ledger.Ledger(connection), ledger.Ledger(connection)
+        states = [reader.load([line.inspection])[line.inspection] for reader in (first, second)]
+        first.save(states[0])
+        with pytest.raises(ledger.ConflictError):
+            second.save(states[1])
+
+
+results = st.sampled_from(["pass", "pass", "reject", "nan"])
+
+
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(results, results, st.permutations(list(range(5)) * 2), st.integers(0, 14), st.integers(1, 4))
+def test_any_order_batching_and_repetition_give_a_safe_history(line, top, bottom, order, late_from, batch):
+    line.next_part()
+    events = [
+        line.captured("top"),
+        line.captured("bottom"),
+        line.scored("top", top),
+        line.scored("bottom", bottom),
+        pb.Tick(),
+    ]
+    in_time = set()
+    for start in range(0, len(order), batch):
+        line.plant.now = DEADLINE + (1 if start >= late_from else -1)
+        in_time |= set(order[start : start + batch]) if start < late_from else set()
+        line.handler.handle([events[number] for number in order[start : start + batch]])
+    history = line.send()
+    both_pass_in_time = top == bottom == "pass" and {2, 3} <= in_time
+    assert history[-1][0] == ("reject" if "reject" in (top, bottom) else "pass" if both_pass_in_time else "review")
+    assert [outcome for outcome, _ in history[:-1]] in ([], ["review"])
+    assert not any(drives_gate for _, drives_gate in history[1:])

@@ -1,0 +1,24 @@
+import sys
+
+from sightgate.events import convert
+from sightgate.v1 import events_pb2 as pb
+from tests.helpers import ROOT, evidence, run
+
+
+def test_the_generated_code_is_fresh(tmp_path):
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-Iproto", f"--python_out={tmp_path}", f"--pyi_out={tmp_path}"]
+    run("proto/sightgate/v1/events.proto", command=protoc, cwd=ROOT)
+    for name in ("events_pb2.py", "events_pb2.pyi"):
+        assert (tmp_path / "sightgate/v1" / name).read_text() == (ROOT / "shared/sightgate/v1" / name).read_text()
+
+
+def test_a_missing_or_unknown_outcome_is_review():
+    assert convert.verdict_from_wire(pb.Decision()).outcome == "review"
+    assert convert.verdict_from_wire(pb.Decision(outcome=99)).outcome == "review"
+
+
+def test_evidence_crosses_the_wire_unchanged():
+    sent = evidence(-1 / 3, novelty=0.1)
+    assert (
+        convert.evidence_from_wire(pb.Evidence.FromString(convert.evidence_to_wire(sent).SerializeToString())) == sent
+    )

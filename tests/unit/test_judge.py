@@ -1,0 +1,126 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sightgate.rules.aim import EscapeBound
+from sightgate.rules.domain import FrameStats, check_domain, fit_domain
+from sightgate.rules.judge import Limits, Policy, apply_policy, judge_frame, judge_part
+from sightgate.rules.verdict import Outcome, Reason, Risk, Verdict
+from tests.helpers import evidence
+
+LIMITS = Limits(pass_below=-2.0, reject_from=1.0, max_novelty=3.0, max_entropy=0.4)
+NO_GOOD_CLASS = Limits(pass_below=None, reject_from=None, max_novelty=3.0, max_entropy=0.4)
+
+numbers = st.floats(-4, 4) | st.sampled_from([math.nan, math.inf, -math.inf])
+labels = st.sampled_from(["good", "good", "good", "pit"])
+any_evidence = st.builds(evidence, numbers, labels, st.tuples(labels, labels), novelty=numbers, entropy=numbers)
+
+
+def codes(verdict):
+    return [reason.code for reason in verdict.reasons]
+
+
+@pytest.mark.parametrize(
+    ("found", "outcome", "reasons"),
+    [
+        (evidence(-5), "pass", []),
+        (evidence(5), "reject", ["defect"]),
+        (evidence(5, novelty=50), "reject", ["defect"]),
+        (evidence(5, members=("pit", "rust")), "reject", ["defect"]),
+        (evidence(-2), "review", ["borderline"]),
+        (evidence(-5, novelty=3.1), "review", ["novel"]),
+        (evidence(-5, members=("good", "pit")), "review", ["disagreement"]),
+        (evidence(-5, entropy=0.5), "review", ["uncertain"]),
+        (evidence(-5, spread=math.nan), "review", ["error"]),
+        (None, "review", ["error"]),
+    ],
+)
+def test_each_doubt_holds_the_frame_and_is_named(found, outcome, reasons):
+    verdict = judge_frame(found, LIMITS)
+    assert (verdict.outcome, codes(verdict)) == (outcome, reasons)
+
+
+@given(any_evidence)
+def test_a_pass_needs_positive_evidence_on_every_count(found):
+    positive = (
+        -math.inf < found.defect_score < -2
+        and -math.inf < found.novelty <= 3
+        and -math.inf < found.entropy <= 0.4
+        and {found.label, *(member.label for member in found.members)} == {"good"}
+    )
+    verdict = judge_frame(found, LIMITS)
+    assert (verdict.outcome is Outcome.PASS) == positive
+    assert bool(verdict.reasons) != positive
+
+
+@given(any_evidence)
+def test_a_frame_outside_the_domain_is_always_held(found):
+    assert judge_frame(found, LIMITS, [Reason("blur", "")]).outcome is Outcome.REVIEW
+
+
+@given(any_evidence)
+def test_a_model_with_no_good_class_never_passes(found):
+    assert judge_frame(found, NO_GOOD_CLASS).outcome is not Outcome.PASS
+
+
+def test_with_no_good_class_the_members_must_name_the_same_defect():
+    assert judge_frame(evidence(0, "rust"), NO_GOOD_CLASS).label == "rust"
+    assert codes(judge_frame(evidence(0, "rust", ("rust", "pit")), NO_GOOD_CLASS)) == ["disagreement"]
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(Outcome)), max_size=4))
+def test_a_part_passes_only_if_every_view_does_and_any_view_rejects_it(frames):
+    outcome = judge_part([(view, Verdict(said)) for view, said in frames], "ab").outcome
+    said = {said for _, said in frames}
+    assert (outcome is Outcome.REJECT) == (Outcome.REJECT in said)
+    assert (outcome is Outcome.PASS) == (said == {Outcome.PASS} and len({view for view, _ in frames}) == 2)
+
+
+@pytest.mark.parametrize(
+    ("risk", "upper", "accepted_by", "after_pass", "after_reject"),
+    [
+        (Risk.STANDARD, None, None, "pass", "reject"),
+        (Risk.HIGH, None, None, "review", "reject"),
+        (Risk.HIGH, 0.02, None, "review", "reject"),
+        (Risk.HIGH, 0.01, None, "pass", "reject"),
+        (Risk.HIGH, None, "quality", "pass", "reject"),
+        (Risk.ASSIST, 0.001, "quality", "review", "review"),
+    ],
+)
+def test_the_risk_level_says_what_is_decided_alone(risk, upper, accepted_by, after_pass, after_reject):
+    policy = Policy(risk=risk, bound=EscapeBound(upper=upper, parts=9), max_escape_rate=0.01, accepted_by=accepted_by)
+    assert apply_policy(Verdict(Outcome.PASS), policy).outcome == after_pass
+    assert apply_policy(Verdict(Outcome.REJECT), policy).outcome == after_reject
+
+
+def stats(**changes):
+    return FrameStats(**{"width": 1280, "height": 1024, "chroma": 0.0, "brightness": 120.0, "sharpness": 2.0} | changes)
+
+
+any_stats = st.builds(
+    stats, width=st.integers(1, 9000), chroma=st.floats(0, 99), brightness=st.floats(0, 255), sharpness=st.floats(0, 9)
+)
+
+
+@given(st.lists(any_stats, min_size=1, max_size=9))
+def test_the_domain_holds_every_frame_that_it_was_fitted_on(frames):
+    assert not any(check_domain(frame, fit_domain(frames)) for frame in frames)
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"width": 1281}, "size"),
+        ({"chroma": 20.0}, "channels"),
+        ({"brightness": 60.0}, "brightness"),
+        ({"brightness": 200.0}, "brightness"),
+        ({"brightness": math.nan}, "brightness"),
+        ({"sharpness": 1.2}, "blur"),
+        ({"sharpness": math.nan}, "blur"),
+    ],
+)
+def test_each_departure_from_the_domain_is_named(change, code):
+    domain = fit_domain([stats(brightness=level) for level in range(110, 130)])
+    assert [reason.code for reason in check_domain(stats(**change), domain)] == [code]
