@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from typer import Argument, Option
 import sightgate
 from sightgate.errors import SightgateError
 from sightgate.rules.verdict import Risk
+from sightgate.training.sources import DEFAULT_BACKBONES, Precision
 
 app = typer.Typer(
     help="Visual inspection that passes or rejects a part alone only where it has measured that it may.",
@@ -20,11 +20,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-
-class Precision(StrEnum):
-    AUTO = "auto"
-    FP32 = "fp32"
 
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
@@ -72,7 +67,7 @@ def train(
     backbones: Backbones = None,
     input_size: Annotated[int | None, Option(help="Show the networks this many pixels, squared.")] = None,
     bit_depth: BitDepth = None,
-    precision: Annotated[Precision, Option(help="auto uses int8 where the verdicts hold.")] = Precision.AUTO,
+    precision: Annotated[Precision, Option(help="auto: int8 where it is safe and faster.")] = Precision.AUTO,
     replace: Annotated[bool, Option("--replace", help="Replace a model that is already in MODEL.")] = False,
 ) -> None:
     """Train a model on folders of photos."""
@@ -94,7 +89,7 @@ def train(
             backbones=backbones or (),
             input_size=input_size,
             bit_depth=bit_depth,
-            precision="auto" if precision is Precision.AUTO else "fp32",
+            precision=precision,
             replace=replace,
             progress=terminal.TerminalProgress(),
         )
@@ -193,7 +188,6 @@ def serve(
 def save_backbones(folder: Path, backbones: Backbones = None) -> None:
     """Download backbones into FOLDER, for `train --backbone FOLDER` on a machine with no network."""
     from sightgate.training.export import save_backbone
-    from sightgate.training.sources import DEFAULT_BACKBONES
 
     for name in backbones or DEFAULT_BACKBONES:
         save_backbone(name, folder / Path(name).name)

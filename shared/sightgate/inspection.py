@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from sightgate.arrays import Floats
+from sightgate.arrays import Floats, Pixels
 from sightgate.data.manifest import read_manifest
 from sightgate.data.pattern import Identity, NamePattern
 from sightgate.errors import SightgateError, UnreadableImageError
@@ -18,7 +18,7 @@ from sightgate.progress import SILENT, Progress
 from sightgate.rules.domain import check_domain
 from sightgate.rules.judge import Evidence, apply_policy, judge_frame, judge_part, unknown_view, unreadable
 from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
-from sightgate.runtime.model import Model, load
+from sightgate.runtime.model import Model, Scored, load
 from sightgate.runtime.preprocess import Size, measure, prepare, thumbnail
 
 AnyPath = str | os.PathLike[str]
@@ -116,13 +116,19 @@ def _inspect_frame(model: Model, path: Path, view: str, bit_depth: int | None) -
         pixels = read_image(path, bit_depth or model.card.bit_depth)
     except UnreadableImageError as error:
         return blank.with_verdict(hold(unreadable(error)))
-    card = model.card.views[view]
-    prepared = prepare(pixels, card.size)
-    scored = model.score(prepared, view)
-    verdict = judge_frame(scored.evidence, card.limits, check_domain(measure(prepared, Size.of(pixels)), card.domain))
+    verdict, scored = inspect_pixels(model, pixels, view)
     if not scored.evidence.is_finite:
         return blank.with_verdict(verdict)
     return replace(blank, evidence=scored.evidence, heat=scored.heat, thumbnail=thumbnail(pixels)).with_verdict(verdict)
+
+
+def inspect_pixels(model: Model, pixels: Pixels, view: str) -> tuple[Verdict, Scored]:
+    """One decoded frame's verdict, before the part's other views and the risk level have their say."""
+    card = model.card.views[view]
+    prepared = prepare(pixels, card.size)
+    scored = model.score(prepared, view)
+    doubts = check_domain(measure(prepared, Size.of(pixels)), card.domain)
+    return judge_frame(scored.evidence, card.limits, doubts), scored
 
 
 def _identify(files: Sequence[Path], pattern: str | None, manifest: Path | None) -> list[Identity | None]:

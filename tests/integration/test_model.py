@@ -87,7 +87,7 @@ def reduced(train, tmp_path_factory):
     root = tmp_path_factory.mktemp("reduced")
     write_dataset(root / "data", {"train": {"good": 60, "rust": 60}, "test": {"good": 2, "rust": 2}}, side=SIDE)
     backbones = ["regnety_002.pycls_in1k", "mobilenetv3_large_100.ra_in1k"]
-    return train(root / "data", root / "model", backbones=backbones, aim=sightgate.Aim(recall=0.9)), root
+    return train(root / "data", root / "model", backbones=backbones, precision="int8"), root
 
 
 def test_precision_is_reduced_for_the_member_that_bears_it(reduced):

@@ -29,11 +29,11 @@ class Assessment:
     bound: EscapeBound
     observations: list[Observation]
 
-    def judge(self, view: str, readings: Sequence[Reading]) -> Verdict:
-        return judge_frame(self.fusion[view].evidence(readings), self.limits[view])
+    def verdicts(self) -> list[Verdict]:
+        return [judge_frame(o.evidence, self.limits[o.view]) for o in self.observations]
 
     def outcomes(self) -> dict[str, dict[str, int]]:
-        counts = Counter((o.label, judge_frame(o.evidence, self.limits[o.view]).outcome) for o in self.observations)
+        counts = Counter((o.label, v.outcome) for o, v in zip(self.observations, self.verdicts(), strict=True))
         labels = sorted({label for label, _ in counts})
         return {label: {outcome.value: counts[label, outcome] for outcome in Outcome} for label in labels}
 

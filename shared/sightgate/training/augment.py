@@ -22,7 +22,7 @@ def draw_defect(frame: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags]
     while True:
         kind = ("line", "spot", "patch")[rng.integers(3)]
         opacity = _shape(kind, frame.shape[0], frame.shape[1], rng)
-        strength = rng.uniform(0.15, 0.5) if kind == "patch" else rng.uniform(0.25, 0.8)
+        strength = rng.uniform(0.25, 0.6) if kind == "patch" else rng.uniform(0.4, 0.9)
         look = rng.random()
         if look < 0.55:
             flawed = clean * (1 - strength)

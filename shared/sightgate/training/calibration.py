@@ -17,6 +17,7 @@ _EVEN_MIX_PRIOR = 2.0
 # And for each unit that it takes from the logit for drawn defects.
 _DRAWN_PRIOR = 0.2
 _DRAWN_OFFSETS = (0.0, -2.0, -4.0, -8.0)
+_GOOD_ONLY_HEAD_SHARE = 0.65
 _GOOD_ONLY_SLOPE = 2.0
 _GOOD_ONLY_FALSE_ALARMS = 0.01
 
@@ -80,7 +81,7 @@ def _weigh_heads(logits: Floats, novelty: Floats, defective: Flags) -> _Weights:
 
     if not defective.any():
         # Nothing to calibrate on: even odds lie where good frames end.
-        weights, scores = (_GOOD_ONLY_SLOPE * array for array in mix(0.5, 0.0))
+        weights, scores = (_GOOD_ONLY_SLOPE * array for array in mix(_GOOD_ONLY_HEAD_SHARE, 0.0))
         return _Weights(float(weights[0]), float(weights[1]), -upper_limit(scores, _GOOD_ONLY_FALSE_ALARMS), 0.0)
     fits = []
     for share, drawn_offset in itertools.product(np.linspace(0, 1, 11), _DRAWN_OFFSETS):

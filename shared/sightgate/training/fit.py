@@ -25,6 +25,7 @@ from sightgate.training.features import FeatureFile, ViewData, extract_features
 from sightgate.training.intake import TrainingSet
 from sightgate.training.plan import HELD_OUT, assign_folds, choose_size
 from sightgate.training.precision import reduce_precision
+from sightgate.training.sources import Precision
 
 
 def fit_model(
@@ -35,7 +36,7 @@ def fit_model(
     seed: int,
     pattern: str | None,
     input_size: int | None,
-    reduce: bool,
+    precision: Precision,
     scratch: Path,
     progress: Progress,
 ) -> Package:
@@ -65,9 +66,13 @@ def fit_model(
 
     names = [member.name for member in exported]
     assess_on = partial(assess, fits, shows_defect=shows_defect, names=names, classes=classes, aim=aim)
-    served, assessment = full, assess_on(readings)
-    if reduce and (reduced := reduce_precision(full, fits, readings, assessment, rng, progress)):
-        served, assessment = reduced[0], assess_on(reduced[1])
+    served, assessment = (
+        (full, assess_on(readings))
+        if precision is Precision.FP32
+        else reduce_precision(
+            full, fits, readings, assess_on, only_if_faster=precision is Precision.AUTO, rng=rng, progress=progress
+        )
+    )
 
     card = ModelCard(
         members=tuple(

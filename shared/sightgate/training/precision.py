@@ -1,6 +1,7 @@
 """Reduced precision, kept only where the held-out verdicts hold."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,58 +13,69 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.heads import Reading
 from sightgate.training.assessment import Assessment, Readings
 from sightgate.training.crossfit import ViewFit
-from sightgate.training.quantise import quantise
+from sightgate.training.quantise import is_faster, quantise
 
-MAX_CHANGED = 0.005
-_RANGE_FRAMES = 24
+MAX_EXTRA_HOLDS = 0.005
+MAX_AUROC_LOSS = 0.001
+_RANGE_FRAMES = 16
 
 
 def reduce_precision(
     backbones: Sequence[Backbone],
     fits: Mapping[str, ViewFit],
     readings: Readings,
-    full: Assessment,
+    assess: Callable[[Readings], Assessment],
+    *,
+    only_if_faster: bool,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[list[Backbone], Readings] | None:
-    """Backbones of which some are int8, with their held-out readings. None keeps full precision."""
-    frames = [(view, number) for view, fit in fits.items() for number in range(len(fit.folds))]
-    samples = [frame.sample for fit in fits.values() for frame in fit.data.frames]
-    if len({sample.part for sample in samples if sample.defective}) < Aim().parts_needed:
-        progress.note("Precision: fp32. There are too few defective parts to show that verdicts hold in int8.")
-        return None
-    order = [frames[index] for index in rng.permutation(len(frames))]
-    ranges = [fits[view].data.prepared(number) for view, number in order[:_RANGE_FRAMES]]
-    reduced = [quantise(backbone, ranges) for backbone in backbones]
+) -> tuple[Sequence[Backbone], Assessment]:
+    """The backbones to serve, and the calibration and limits that were set on those very backbones."""
+    full = assess(readings)
+
+    def keep_full(why: str) -> tuple[Sequence[Backbone], Assessment]:
+        progress.note(f"Precision: fp32. {why}")
+        return backbones, full
+
+    if len({o.part for o in full.observations if o.label != GOOD}) < Aim().parts_needed:
+        return keep_full("There are too few defective parts to show that verdicts hold in int8.")
+    frames = [(fit, number) for fit in fits.values() for number in range(len(fit.folds))]
+    probes = [frames[i][0].data.prepared(frames[i][1]) for i in rng.permutation(len(frames))[:_RANGE_FRAMES].tolist()]
+    reduced = [quantise(backbone, probes) for backbone in progress.track(backbones, "Quantising", len(backbones))]
+    if only_if_faster:
+        reduced = [r if r and is_faster(r, b, probes) else None for r, b in zip(reduced, backbones, strict=True)]
     if not any(reduced):
-        progress.note("Precision: fp32. These backbones' features do not survive int8.")
-        return None
+        return keep_full("In int8, these backbones are too inexact or no faster.")
 
-    def reread(frame: tuple[str, int]) -> list[Reading]:
-        view, number = frame
-        pixels, heads = fits[view].data.prepared(number), fits[view].heads[fits[view].folds[number]]
-        members = zip(reduced, heads, readings[view][number], strict=True)
-        return [member(run(pixels))[0] if run else before for run, member, before in members]
+    def reread(view: str) -> list[list[Reading]]:
+        fit = fits[view]
 
-    again = {view: list(by_frame) for view, by_frame in readings.items()}
-    changed = 0
-    for (view, number), now in zip(
-        order, progress.track(stream_map(reread, order), "Checking int8", len(order)), strict=True
-    ):
-        before, after = full.judge(view, readings[view][number]), full.judge(view, now)
-        label = fits[view].data.frames[number].sample.label
-        changed += before.outcome is not after.outcome
-        if changed > MAX_CHANGED * len(order) or (_is_wrong(after, label) and not _is_wrong(before, label)):
-            progress.note("Precision: fp32. In int8, the held-out verdicts did not hold.")
-            return None
-        again[view][number] = now
-    progress.note(
-        f"Precision: int8 where it fits. It changed {changed} of {len(order)} held-out verdicts, none wrongly."
+        def read(number: int) -> list[Reading]:
+            pixels = fit.data.prepared(number)
+            members = zip(reduced, fit.heads[fit.folds[number]], readings[view][number], strict=True)
+            return [heads(run(pixels))[0] if run else before for run, heads, before in members]
+
+        return list(progress.track(stream_map(read, range(len(fit.folds))), "Checking int8", len(fit.folds)))
+
+    rough = assess({view: reread(view) for view in fits})
+    if not verdicts_hold(full, rough):
+        return keep_full("In int8, the held-out verdicts did not hold.")
+    progress.note("Precision: int8 for the members that bear it. The held-out verdicts hold.")
+    return [run or backbone for run, backbone in zip(reduced, backbones, strict=True)], rough
+
+
+def verdicts_hold(full: Assessment, rough: Assessment) -> bool:
+    """No frame is newly decided wrongly, hardly more are held, and the ranking is as good."""
+    knows_good = any(observation.label == GOOD for observation in full.observations)
+
+    def is_wrong(verdict: Verdict, label: str) -> bool:
+        right = (verdict.label == GOOD) == (label == GOOD) if knows_good else verdict.label == label
+        return verdict.outcome is not Outcome.REVIEW and not right
+
+    frames = list(zip(full.verdicts(), rough.verdicts(), (o.label for o in full.observations), strict=True))
+    extra_holds = sum((new.outcome is Outcome.REVIEW) - (old.outcome is Outcome.REVIEW) for old, new, _ in frames)
+    return (
+        not any(is_wrong(new, label) and not is_wrong(old, label) for old, new, label in frames)
+        and extra_holds <= math.ceil(MAX_EXTRA_HOLDS * len(frames))
+        and (full.auroc() or 0) - (rough.auroc() or 0) <= MAX_AUROC_LOSS
     )
-    return [run or backbone for run, backbone in zip(reduced, backbones, strict=True)], again
-
-
-def _is_wrong(verdict: Verdict, label: str) -> bool:
-    if verdict.outcome is Outcome.REVIEW:
-        return False
-    return (verdict.outcome is Outcome.PASS) != (label == GOOD)

@@ -1,6 +1,7 @@
 """8-bit backbones that do the same arithmetic on every processor."""
 
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sightgate.training.export import quiet
 
 # Past this, checking the verdicts would be a waste of time.
 MAX_FEATURE_ERROR = 0.25
+MAX_TIME_SHARE = 0.75
 
 
 class _Frames:
@@ -43,3 +45,14 @@ def quantise(backbone: Backbone, frames: Sequence[Pixels]) -> Backbone | None:
     pairs = [(backbone(frame), reduced(frame)) for frame in frames]
     error = np.mean([np.linalg.norm(full - rough) / np.linalg.norm(full) for full, rough in pairs])
     return reduced if error <= MAX_FEATURE_ERROR else None
+
+
+def is_faster(reduced: Backbone, full: Backbone, frames: Sequence[Pixels]) -> bool:
+    """Clearly so, on this machine: grouped and depthwise convolutions are often slower in int8."""
+
+    def cost(backbone: Backbone, frame: Pixels) -> float:
+        started = time.perf_counter()
+        backbone(frame)
+        return time.perf_counter() - started
+
+    return bool(np.median([cost(reduced, frame) / cost(full, frame) for frame in frames]) <= MAX_TIME_SHARE)

@@ -1,11 +1,20 @@
-"""Where backbones come from. Importing this needs no torch."""
+"""Which backbones to use, from where, and in what precision. Importing this needs no torch."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 
 from sightgate.errors import SightgateError
 
 DEFAULT_BACKBONES = ("mobilenetv3_large_100.ra_in1k", "efficientnet_lite0.ra_in1k")
+
+
+class Precision(StrEnum):
+    """INT8 reduces each member where the verdicts hold; AUTO only if that is also faster here."""
+
+    AUTO = "auto"
+    INT8 = "int8"
+    FP32 = "fp32"
 
 
 def resolve_backbones(given: Sequence[str | Path]) -> list[str]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 from sightgate.data.dataset import find_dataset
 from sightgate.errors import SightgateError
@@ -14,7 +13,7 @@ from sightgate.runtime.model import Model
 from sightgate.training.fit import fit_model
 from sightgate.training.intake import take_in
 from sightgate.training.output import check_destination, put_in_place, scratch_beside
-from sightgate.training.sources import resolve_backbones
+from sightgate.training.sources import Precision, resolve_backbones
 
 _Path = str | os.PathLike[str]
 INPUT_SIDES = range(64, 2049)
@@ -33,7 +32,7 @@ def train(
     backbones: Sequence[str | Path] = (),
     input_size: int | None = None,
     bit_depth: int | None = None,
-    precision: Literal["auto", "fp32"] = "auto",
+    precision: Precision | str = Precision.AUTO,
     replace: bool = False,
     progress: Progress = SILENT,
 ) -> Model:
@@ -41,7 +40,7 @@ def train(
 
     `good` names the good classes: None goes by the folders' names, and an empty list says that there is none.
     """
-    aim, destination = aim or Aim(), Path(out).resolve()
+    aim, destination, precision = aim or Aim(), Path(out).resolve(), Precision(precision)
     if input_size is not None and input_size not in INPUT_SIDES:
         raise SightgateError(f"The input size is {input_size}, but must be {INPUT_SIDES[0]} to {INPUT_SIDES[-1]}.")
     check_bit_depth(bit_depth)
@@ -58,7 +57,7 @@ def train(
             seed=seed,
             pattern=pattern,
             input_size=input_size,
-            reduce=precision == "auto",
+            precision=precision,
             scratch=scratch,
             progress=progress,
         )

@@ -1,0 +1,46 @@
+"""`make bench`: every target, measured with the product's defaults. Name sections to run only those."""
+
+import os
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import accuracy, bound, memory, speed, station
+
+SECTIONS = {
+    # First, because a child's peak memory starts from its parent's.
+    "memory": memory.training,
+    "neu": accuracy.neu,
+    "labelled": accuracy.labelled,
+    "good-only": accuracy.good_only,
+    "speed": speed.per_frame,
+    "fit": speed.fit,
+    "station": station.throughput,
+    "bound": bound.simulate,
+}
+NEED_DATA = {"neu", "labelled", "good-only", "speed", "fit"}
+
+
+def processor():
+    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else f"model name : {platform.processor()}\n"
+    features = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16") if flag in info]
+    return f"{re.search(r'model name.*: (.*)', info)[1]} ({', '.join(features)}), {os.cpu_count()} cores"
+
+
+def main(names):
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"No such section: {', '.join(unknown)}. The sections are {', '.join(SECTIONS)}.")
+    data = os.environ.get("SIGHTGATE_DATA")
+    print(processor())
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in names or SECTIONS:
+            print(f"\n== {name}", flush=True)
+            if name in NEED_DATA and not data:
+                print("skipped: SIGHTGATE_DATA does not name the folder of public image sets")
+            else:
+                SECTIONS[name](Path(data).resolve() if data else None, Path(scratch))
+
+
+main(sys.argv[1:])
