@@ -1,7 +1,9 @@
 """What the commands print. Results go to standard output; progress and notes to standard error."""
 
 import json
+import math
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
+_LOG_SECONDS = 10
 _STYLES = {Outcome.PASS: "green", Outcome.REJECT: "bold red", Outcome.REVIEW: "yellow"}
 _CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
@@ -42,7 +45,7 @@ def print_json(value: Any) -> None:
 
 
 class TerminalProgress(Progress):
-    """Bars on a terminal. In a log, a line as each step starts."""
+    """Bars on a terminal. In a log, a line as each step starts and every few seconds."""
 
     def __init__(self, *, bars: bool = True) -> None:
         self._bars = bars
@@ -55,9 +58,14 @@ class TerminalProgress(Progress):
             columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
             with rich.progress.Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
                 yield from bar.track(items, total, description=label)
+        elif self._bars:
+            last_line = -math.inf
+            for done, item in enumerate(items):
+                if time.monotonic() - last_line > _LOG_SECONDS:
+                    last_line = time.monotonic()
+                    say(f"{label}: {done} of {total}")
+                yield item
         else:
-            if self._bars:
-                say(f"{label} ({total})...")
             yield from items
 
 

@@ -1,5 +1,7 @@
 """anomalib's models, fitted and exported to OpenVINO. Run as a program, it fits the default PatchCore."""
 
+import contextlib
+import io
 import sys
 from pathlib import Path
 
@@ -18,6 +20,13 @@ def _batch(paths):
     return torch.from_numpy(frames).permute(0, 3, 1, 2) / 255
 
 
+@contextlib.contextmanager
+def _quiet():
+    with contextlib.redirect_stderr(io.StringIO()):
+        yield
+
+
+@_quiet()
 def fit(setup, folder):
     """What anomalib's trainer does for these models, without the trainer's own cost."""
     from anomalib.models import Padim, Patchcore
@@ -36,6 +45,7 @@ def fit(setup, folder):
     return model.eval()
 
 
+@_quiet()
 def on_openvino(model, scratch):
     """A function from a (256, 256, 3) frame to the score and heat map, on one thread in the processor's precision."""
     import openvino

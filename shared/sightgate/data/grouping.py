@@ -27,10 +27,10 @@ def group_by_pattern(samples: Sequence[Sample], pattern: NamePattern) -> list[Sa
 def group_by_name(samples: Sequence[Sample], progress: Progress) -> list[Sample]:
     """`part7_1` and `part7_2` are shots of one part, unless reading names so would collapse their class."""
     guesses = {s.name: match[1] if (match := _PART_AND_SHOT.fullmatch(s.name)) else s.name for s in samples}
-    fitting = [sample for sample in samples if sample.split != "test"] or samples
     undone = set()
-    for folder in sorted({sample.folder for sample in fitting}):
-        names = [sample.name for sample in fitting if sample.folder == folder]
+    for folder in sorted({sample.folder for sample in samples}):
+        in_class = [sample for sample in samples if sample.folder == folder]
+        names = [sample.name for sample in in_class if sample.split != "test"] or [s.name for s in in_class]
         sizes = Counter(guesses[name] for name in names)
         if len(sizes) < len(names) and (len(sizes) < MIN_PARTS or (len(sizes) < 10 and max(sizes.values()) > 16)):
             undone.add(folder)

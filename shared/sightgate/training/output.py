@@ -1,4 +1,4 @@
-"""A model folder appears whole or not at all."""
+"""Writing a model's folder without harm to what is there."""
 
 import contextlib
 import tempfile
@@ -24,18 +24,23 @@ def check_destination(out: Path, replace: bool) -> None:
 
 
 @contextlib.contextmanager
-def scratch_beside(out: Path) -> Iterator[Path]:
-    """On the model's own disk: the system's temporary folder may be memory, and a rename cannot cross disks."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".sightgate-", dir=out.parent) as folder:
-        yield Path(folder)
+def scratch_in(out: Path) -> Iterator[Path]:
+    """On the model's own disk, because the system's temporary folder may be memory. A failure leaves no trace."""
+    is_new = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".sightgate-", dir=out) as folder:
+            yield Path(folder)
+    finally:
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
 
 
 def put_in_place(package: Package, scratch: Path, out: Path, replace: bool) -> None:
-    staged = scratch / "model"
-    staged.mkdir()
-    package.write(lambda name, content: (staged / name).write_bytes(content))
+    """File by file, because `out` may be a mount point. An older model is touched only once the new one is written."""
+    package.write(lambda name, content: (scratch / name).write_bytes(content))
     check_destination(out, replace)
-    if out.exists():
-        out.rename(scratch / "replaced")
-    staged.rename(out)
+    for path in list(out.iterdir()):
+        if not is_litter(path.name):
+            path.unlink()
+    package.write(lambda name, _: (scratch / name).rename(out / name))

@@ -23,9 +23,11 @@ from sightgate.training.bounds import (
 FALSE_REJECTS = 0.005
 HELD_AS_NOVEL = 0.005
 HELD_AS_SUSPECT = 0.01
-HELD_AS_SUSPECT_WITH_NO_DEFECTS = 0.05
-# Log-odds of a defect so low that a frame need not be held for scoring above most good ones.
-PLAINLY_GOOD = math.log(0.02 / 0.98)
+# While too few defects have been measured to show the aim, where the good parts end is the better guide.
+HELD_AS_SUSPECT_WHILE_UNPROVEN = 0.05
+# Odds of a defect so low that a frame need not be held for scoring above most good ones: at most these, and at
+# most this share of the odds before looking.
+PLAINLY_GOOD_ODDS, PLAINLY_GOOD_SHARE = 0.02, 0.1
 # With no good class: the least certain share that is held even where nothing went wrong.
 HELD_AS_UNCERTAIN = 0.015
 
@@ -54,7 +56,8 @@ def set_limits(seen: Sequence[Observation], aim: Aim, approximate: bool) -> tupl
         ceiling, escapes, upper = _pass_ceiling(defective, _part_scores([o for o in seen if o.label == GOOD]), aim)
         bound = EscapeBound(upper=upper, escapes=escapes, parts=len(defective), approximate=approximate)
     # From here on, limits only hold more parts, which cannot break the bound.
-    return {view: _view_limits(frames, ceiling, aim, len(by_view)) for view, frames in by_view.items()}, bound
+    proven = bound.meets(aim.max_escape_rate) or (aim.cost_ratio is not None and len(defective) > 0)
+    return {view: _view_limits(frames, ceiling, proven, aim, len(by_view)) for view, frames in by_view.items()}, bound
 
 
 def _part_scores(seen: Sequence[Observation]) -> Floats:
@@ -79,15 +82,15 @@ def _pass_ceiling(defective: Floats, good: Floats, aim: Aim) -> tuple[float, int
     return float(defective[escapes]), escapes, upper_bound(escapes, parts)
 
 
-def _view_limits(seen: Sequence[Observation], ceiling: float, aim: Aim, views: int) -> Limits:
+def _view_limits(seen: Sequence[Observation], ceiling: float, proven: bool, aim: Aim, views: int) -> Limits:
     good = [o.evidence for o in seen if o.label == GOOD]
     scores = np.array([evidence.defect_score for evidence in good])
     pass_below = reject_from = 0.0
     if not aim.fence:
-        if math.isfinite(ceiling):
-            usual = max(PLAINLY_GOOD, float(np.quantile(scores, 1 - HELD_AS_SUSPECT / views, method="higher")))
-        else:
-            usual = float(np.quantile(scores, 1 - HELD_AS_SUSPECT_WITH_NO_DEFECTS / views, method="higher"))
+        held = HELD_AS_SUSPECT if proven else HELD_AS_SUSPECT_WHILE_UNPROVEN
+        usual = float(np.quantile(scores, 1 - held / views, method="higher"))
+        if prior_odds := (len(seen) - len(good)) / len(good):
+            usual = max(usual, math.log(min(PLAINLY_GOOD_ODDS, PLAINLY_GOOD_SHARE * prior_odds)))
         pass_below, reject_from = min(0.0, ceiling, usual), max(0.0, upper_limit(scores, FALSE_REJECTS / views))
     limits = Limits(
         pass_below=pass_below, reject_from=reject_from, max_novelty=_max_novelty(good, views), max_entropy=math.log(2)

@@ -12,7 +12,7 @@ from sightgate.rules.aim import Aim
 from sightgate.runtime.model import Model
 from sightgate.training.fit import fit_model
 from sightgate.training.intake import take_in
-from sightgate.training.output import check_destination, put_in_place, scratch_beside
+from sightgate.training.output import check_destination, put_in_place, scratch_in
 from sightgate.training.sources import Precision, resolve_backbones
 
 _Path = str | os.PathLike[str]
@@ -49,7 +49,7 @@ def train(
     dataset = find_dataset(Path(data), pattern, Path(manifest) if manifest else None, progress)
     good = [good] if isinstance(good, str) else good
     taken = take_in(dataset, good=good, boxes=Path(boxes) if boxes else None, bit_depth=bit_depth, progress=progress)
-    with scratch_beside(destination) as scratch:
+    with scratch_in(destination) as scratch:
         package = fit_model(
             taken,
             sources=sources,
