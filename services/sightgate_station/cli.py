@@ -1,5 +1,6 @@
 """The `sightgate` command. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -201,6 +202,8 @@ def _good_classes(good: list[str] | None, no_good: bool) -> list[str] | None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a batch
     try:
         app(prog_name="sightgate")
     except SightgateError as error:

@@ -1,7 +1,6 @@
 """What the commands print. Results go to standard output; progress and notes to standard error."""
 
 import json
-import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -59,7 +58,8 @@ class TerminalProgress(Progress):
             with rich.progress.Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
                 yield from bar.track(items, total, description=label)
         elif self._bars:
-            last_line = -math.inf
+            say(f"{label}...")
+            last_line = time.monotonic()
             for done, item in enumerate(items):
                 if time.monotonic() - last_line > _LOG_SECONDS:
                     last_line = time.monotonic()

@@ -55,7 +55,7 @@ def read_recipe(path: Path) -> Recipe:
         with path.open("rb") as file:
             settings = yaml.load(file, _StrictLoader)
     except yaml.YAMLError as error:
-        raise SightgateError(f"{path} is not valid YAML: {error}") from error
+        raise SightgateError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
     recipe = make_recipe(settings, str(path))

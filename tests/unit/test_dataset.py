@@ -138,7 +138,7 @@ def test_masks_and_boxes_mark_their_pixels(tmp_path):
     mask = np.zeros((10, 20), np.uint8)
     mask[2:4, 5:8] = 1
     write(tmp_path / "ground_truth/bad/a_mask.png", encode_png(mask))
-    write(tmp_path / "boxes.csv", b"image,class,xmin,ymin,xmax,ymax\nb.png,bad,5,2,8,4\n")
+    write(tmp_path / "boxes.csv", b"image;class;xmin;ymin;xmax;ymax\nb.png;bad;5;2;7,5;4\n")
     samples = mark_good(dataset(tmp_path, ["bad/a.png", "bad/b.png", "bad/c.png", "good/d.png"]).samples, None)
     found = find_annotations(tmp_path, samples, None)
     assert sorted(path.name for path in found) == ["a.png", "b.png"]

@@ -1,6 +1,7 @@
 """Where a frame's defect is, from masks or boxes."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,6 +93,7 @@ def _read_boxes(path: Path) -> dict[str, list[tuple[float, ...]]]:
 
 def _number(row: Row, column: str) -> float:
     try:
-        return float(row[column])
+        # A decimal comma, unless it could as well separate thousands.
+        return float(re.sub(r",(?!\d{3}$)", ".", row[column]))
     except ValueError as error:
         raise DataError(f"{row.where}: {column} is {row[column]!r}, but must be a number like 12 or 12.5.") from error
