@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint format proto bench lock
+.PHONY: install servers up down demo test lint format proto bench soak lock
 
 install: .venv/.installed
 
@@ -26,8 +26,18 @@ endef
 demo: install
 	$(BIN)/sightgate demo
 
-test: lint
-	tests/install-system-packages
+servers: install
+	$(BIN)/python -m deploy.local install
+
+# make up ARGS="--recipe line.yaml" runs your lines; the default is the demo's model.
+up: servers
+	$(BIN)/python -m deploy.local up $(ARGS)
+
+down: install
+	$(BIN)/python -m deploy.local down
+
+test: lint servers
+	deploy/local/install-packages chromium:chromium $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q
 
 lint: install
@@ -44,10 +54,14 @@ proto: install
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=shared --pyi_out=shared proto/sightgate/v1/events.proto
 
 # make bench ONLY="speed memory" runs some sections.
-bench: .venv-bench/.installed
+bench: .venv-bench/.installed servers
 	.venv-bench/bin/python -m tests.benchmarks $(ONLY)
 
-COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --extra train pyproject.toml
+# make soak PARTS=2000 is shorter.
+soak: servers
+	$(BIN)/python -m tests.faults.soak $(PARTS)
+
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras pyproject.toml
 
 lock: | $(UV)
 	$(COMPILE) --group dev -o requirements/dev.txt

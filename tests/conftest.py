@@ -1,13 +1,17 @@
 import functools
 import os
+import tempfile
+import uuid
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import settings
 
 import sightgate
+from deploy.local.servers import running_servers
 from sightgate.simulator.line import write_dataset
-from tests.helpers import SIDE, write_two_view_set
+from tests.helpers import SIDE, write_view_set
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -56,7 +60,7 @@ def examples(model, flanges):
 def two_views(train, tmp_path_factory):
     """A set in which each defect shows in one view only, and its model's folder."""
     root = tmp_path_factory.mktemp("views")
-    write_two_view_set(root / "data")
+    write_view_set(root / "data")
     train(root / "data", root / "model", pattern="{part}_{view}")
     return root / "data", root / "model"
 
@@ -66,3 +70,25 @@ def real_data():
     if not os.environ.get("SIGHTGATE_DATA"):
         pytest.skip("SIGHTGATE_DATA does not name the folder of public image sets")
     return Path(os.environ["SIGHTGATE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """Real Kafka, MinIO and PostgreSQL. `make servers` installs them."""
+    # Not under pytest's folder, which PostgreSQL's user cannot enter.
+    with tempfile.TemporaryDirectory(prefix="sightgate-") as folder, running_servers(Path(folder)) as running:
+        yield running
+
+
+@pytest.fixture
+def plant_environment(servers):
+    """SIGHTGATE_* variables for topics, a bucket and a database that no other test uses."""
+    name, url = f"test{uuid.uuid4().hex[:12]}", servers.settings["SIGHTGATE_DATABASE_URL"]
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return servers.settings | {
+        "SIGHTGATE_DATABASE_URL": f"{url.rpartition('/')[0]}/{name}",
+        "SIGHTGATE_S3_BUCKET": name,
+        "SIGHTGATE_KAFKA_PREFIX": f"{name}.",
+        "SIGHTGATE_KAFKA_SESSION_SECONDS": "3",
+    }

@@ -12,6 +12,7 @@ import numpy as np
 
 from sightgate.progress import Progress
 from sightgate.rules.judge import Evidence, MemberAnswer
+from sightgate.settings import PlantSettings
 from sightgate.simulator.line import encode_png
 from sightgate.simulator.parts import Defect, draw_part
 
@@ -62,13 +63,14 @@ def png_header(width, height):
     )
 
 
-def write_two_view_set(root):
-    rng = np.random.default_rng(5)
+def write_view_set(root, views=("top", "bottom"), seed=5):
+    """Each defect shows in one view only."""
+    rng = np.random.default_rng(seed)
     layout = [("train", "good", 50), ("train", "defective", 24), ("test", "good", 20), ("test", "defective", 10)]
     for split, label, count in layout:
         for number in range(count):
-            for side, view in enumerate(("top", "bottom")):
-                defect = Defect.RUST if label == "defective" and number % 2 == side else None
+            for side, view in enumerate(views):
+                defect = Defect.RUST if label == "defective" and number % len(views) == side else None
                 pixels = draw_part(rng, defect, side=SIDE).pixels
                 pixels = pixels if view == "top" else np.ascontiguousarray(255 - pixels[:112])
                 write(root / split / label / f"{split}{label}{number:02}_{view}.png", encode_png(pixels))
@@ -121,3 +123,7 @@ def all_decisions(client):
     while page := client.get("/decisions", params={"after": found[-1]["sequence"] if found else 0}).json():
         found += page
     return found
+
+
+def settings_of(environment):
+    return PlantSettings(**{name.removeprefix("SIGHTGATE_").lower(): value for name, value in environment.items()})

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sql
+from sqlalchemy.exc import IntegrityError
 
+from sightgate.adapters.retry import ConflictError
 from sightgate.adapters.tables import decisions, inspections
 from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.v1 import events_pb2 as pb
@@ -12,10 +14,6 @@ _MOST_OVERDUE_AT_ONCE = 500
 _UPDATE = inspections.update().where(
     inspections.c.inspection == sql.bindparam("id"), inspections.c.changes == sql.bindparam("loaded_at")
 )
-
-
-class ConflictError(Exception):
-    """Another writer changed the inspection first. The transaction is undone, and the batch is handled again."""
 
 
 class Ledger:
@@ -27,19 +25,33 @@ class Ledger:
 
     def overdue(self, now: float) -> list[str]:
         query = sql.select(inspections.c.inspection).where(inspections.c.due < now).limit(_MOST_OVERDUE_AT_ONCE)
-        return list(self._connection.scalars(query))
+        return list(self._connection.scalars(query.with_for_update(skip_locked=True)))
 
     def load(self, ids: Collection[str]) -> dict[str, pb.Decision]:
-        rows = self._connection.execute(inspections.select().where(inspections.c.inspection.in_(ids))).all()
+        if not ids:
+            return {}
+        query = inspections.select().where(inspections.c.inspection.in_(ids)).order_by(inspections.c.inspection)
+        rows = self._connection.execute(query.with_for_update()).all()
         self._changes |= {row.inspection: row.changes for row in rows}
         return {row.inspection: pb.Decision.FromString(row.state) for row in rows}
 
     def save(self, state: pb.Decision) -> None:
         loaded_at = self._changes.get(state.inspection, 0)
         due = None if state.revision else seconds(state.deadline)
-        values = {"changes": loaded_at + 1, "due": due, "state": state.SerializeToString()}
+        # An open review needs its frames, and a person's answer is a label for them.
+        needed = not state.revision or state.awaits_person or state.decided_by
+        values = {
+            "changes": loaded_at + 1,
+            "due": due,
+            "expires_as": None if needed else outcome_from_wire(state.outcome).value,
+            "decided_at": seconds(state.decided_at),
+            "state": state.SerializeToString(),
+        }
         if not loaded_at:
-            self._connection.execute(inspections.insert(), values | {"inspection": state.inspection})
+            try:
+                self._connection.execute(inspections.insert(), values | {"inspection": state.inspection})
+            except IntegrityError as error:
+                raise ConflictError(state.inspection) from error
         elif not self._connection.execute(_UPDATE, values | {"id": state.inspection, "loaded_at": loaded_at}).rowcount:
             raise ConflictError(state.inspection)
 

@@ -37,8 +37,10 @@ class Record:
 
     def add_score(self, scored: pb.FrameScored) -> None:
         result = self.add_frame(scored.verified.frame)
-        if result.outcome != pb.OUTCOME_UNSPECIFIED:
+        # The first result stands, unless it was a failure and this is a replay that worked.
+        if result.outcome and (result.HasField("evidence") or not scored.HasField("evidence")):
             return
+        result.ClearField("reasons")
         self._fresh.append(self._judge(scored))
         result.MergeFrom(pb.FrameResult(**convert.verdict_to_wire(self._fresh[-1])))
         for name, source in (("stats", scored.verified), ("evidence", scored), ("heat", scored)):

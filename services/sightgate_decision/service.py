@@ -1,10 +1,14 @@
 """Each batch is one transaction: state, revisions and outbox rows commit together or not at all."""
 
+import time
 from collections.abc import Sequence
 
+from sightgate import telemetry
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.database import Database
 from sightgate.adapters.outbox import Outbox
+from sightgate.events.convert import outcome_from_wire, seconds
+from sightgate.events.envelope import inspection_of
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
 from sightgate_decision.ledger import Ledger
@@ -15,10 +19,14 @@ Event = pb.FrameCaptured | pb.FrameScored | pb.ReviewSubmitted | pb.Tick
 
 def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Subscription:
     def decide(batch: Sequence[Event]) -> tuple[()]:
+        started = time.time()
         with outbox.transaction() as (connection, events):
-            ledger, now = Ledger(connection), database.now()
-            overdue = ledger.overdue(now) if any(isinstance(event, pb.Tick) for event in batch) else []
-            states = ledger.load({*overdue, *filter(None, map(_inspection_of, batch))})
+            ledger = Ledger(connection)
+            overdue = (
+                ledger.overdue(database.now(connection)) if any(isinstance(event, pb.Tick) for event in batch) else []
+            )
+            states = ledger.load({*overdue, *filter(None, map(inspection_of, batch))})
+            now = database.now(connection)  # after any wait for the rows
             records = {inspection: Record(state, catalogue) for inspection, state in states.items()}
 
             def opened(inspection: str) -> Record:
@@ -32,24 +40,27 @@ def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Su
                         opened(event.verified.frame.inspection).add_score(event)
                     case pb.ReviewSubmitted() if event.inspection in records:
                         records[event.inspection].add_review(event, now)
-            for record in records.values():
+            # In one order, so that two replicas cannot deadlock.
+            for _, record in sorted(records.items()):
                 record.advance(now)
                 if record.changed:
                     ledger.save(record.state)
                 events += record.events
-            ledger.append([event for event in events if isinstance(event, pb.Decision)])
+            revisions = [event for event in events if isinstance(event, pb.Decision)]
+            ledger.append(revisions)
+        for revision in revisions:
+            _measure(revision, started)
         return ()
 
-    events = (pb.FrameCaptured, pb.FrameScored, pb.ReviewSubmitted, pb.Tick)
+    events = (pb.FrameCaptured, pb.FrameScored, pb.ReviewSubmitted)
     return Subscription(name="decision", events=events, handle=decide, batch=64)
 
 
-def _inspection_of(event: Event) -> str | None:
-    match event:
-        case pb.FrameCaptured():
-            return event.frame.inspection
-        case pb.FrameScored():
-            return event.verified.frame.inspection
-        case pb.ReviewSubmitted():
-            return event.inspection
-    return None
+def _measure(decision: pb.Decision, started: float) -> None:
+    with telemetry.stage("decision", decision.frames[-1].frame, started):
+        line = {"line": decision.line}
+        telemetry.decisions.add(1, line | {"outcome": outcome_from_wire(decision.outcome).value})
+        if decision.revision == 1:
+            telemetry.decision_seconds.record(
+                max(0, seconds(decision.decided_at) - seconds(decision.captured_at)), line
+            )

@@ -6,14 +6,15 @@ from sightgate.adapters.inference import Inference
 from sightgate.events.convert import evidence_to_wire, heat_to_wire
 from sightgate.events.faults import failure_as_doubt
 from sightgate.events.topics import Subscription
+from sightgate.telemetry import stage
 from sightgate.v1 import events_pb2 as pb
 
 
-def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference, workers: int) -> Subscription:
+def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference) -> Subscription:
     def score(verified: pb.FrameVerified) -> pb.FrameScored:
         frame, event = verified.frame, pb.FrameScored(verified=verified)
         if verified.HasField("stats"):
-            with failure_as_doubt("scoring", event.doubts):
+            with stage("inference", frame), failure_as_doubt("scoring", event.doubts):
                 event.model = catalogue.release(frame.recipe).recipe.model
                 scored = inference.score(event.model, frame.view, frames.prepared(frame).pixels)
                 if scored.evidence.is_finite:
@@ -26,5 +27,5 @@ def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference
         events=(pb.FrameVerified,),
         handle=lambda batch: list(map(score, batch)),
         batch=4,
-        workers=workers,
+        workers=inference.workers,
     )

@@ -1,12 +1,14 @@
 """Accepting a frame: the file, then its journal row and its event in one commit."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sqlalchemy as sql
 
+from sightgate import telemetry
 from sightgate.adapters.catalogue import Release
 from sightgate.adapters.database import Database
 from sightgate.adapters.outbox import Outbox
@@ -54,6 +56,8 @@ class Receipt:
 class Intake:
     def __init__(self, lines: Mapping[str, Release], store: Store, database: Database, outbox: Outbox) -> None:
         self.lines = lines
+        # Set while the services behind the bus are too far behind.
+        self.overloaded = False
         self._store = store
         self._database = database
         self._outbox = outbox
@@ -66,6 +70,7 @@ class Intake:
 
     def accept(self, arrival: Arrival) -> Receipt:
         """Once this returns, the part will get a decision. A retry gets the same receipt."""
+        started = time.time()
         release, frame = self.lines[arrival.line], _frame_id(arrival.line, arrival.key)
         views = list(release.card.views)
         view = views[0] if len(views) == 1 else arrival.view or ""
@@ -73,14 +78,15 @@ class Intake:
         with self._database.reading() as connection:
             if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
                 return receipt
-            if self._outbox.backlog(connection) >= MAX_BACKLOG:
-                raise OverloadedError(f"{MAX_BACKLOG} frames are waiting. Send this one again shortly.")
-        key = "" if arrival.fault else f"frames/{digest[:2]}/{digest}"
+            if self.overloaded or self._outbox.backlog(connection) >= MAX_BACKLOG:
+                raise OverloadedError("Too many frames are waiting. Send this one again shortly.")
+        key = "" if arrival.fault else f"frames/{frame[:2]}/{frame}-{digest[:16]}"
         if key:
             self._store.put(key, arrival.content)
         doubts = [arrival.fault] if arrival.fault else [] if view in views else [unknown_view(view, views)]
         deadline = arrival.captured_at + release.recipe.deadline_seconds
         with self._outbox.transaction() as (connection, events):
+            self._database.lock(connection, f"{arrival.line}/{arrival.part}")
             if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
                 return receipt
             joined = _awaiting(connection, arrival, view) if len(views) > 1 else None
@@ -98,6 +104,8 @@ class Intake:
             row = {name: getattr(stamped, name) for name in ("inspection", "line", "part", "view")}
             connection.execute(journal.insert(), row | {"frame": frame, "digest": digest, "deadline": deadline})
             events.append(pb.FrameCaptured(frame=stamped, doubts=reasons_to_wire(doubts)))
+        with telemetry.stage("ingest", stamped, started):
+            telemetry.frames_accepted.add(1, {"line": arrival.line})
         return Receipt(stamped.inspection, stamped.part)
 
 

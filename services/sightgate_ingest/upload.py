@@ -7,12 +7,10 @@ import uuid
 from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
-from sqlalchemy.exc import OperationalError
 
 from sightgate_ingest.intake import Arrival, Intake, KeyReusedError, OverloadedError, Receipt
 
 MAX_UPLOAD_BYTES = 1_000_000_000
-_RETRY = {"Retry-After": "1"}
 
 
 def router(intake: Intake) -> APIRouter:
@@ -23,7 +21,7 @@ def router(intake: Intake) -> APIRouter:
         line: str,
         request: Request,
         response: Response,
-        part: Annotated[str | None, Query(min_length=1, max_length=200)] = None,
+        part: Annotated[str | None, Query(max_length=200, pattern=r"^[^\x00]+$")] = None,
         view: Annotated[str | None, Query(max_length=200)] = None,
         idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
     ) -> Receipt:
@@ -49,10 +47,7 @@ def router(intake: Intake) -> APIRouter:
         except KeyReusedError as error:
             raise HTTPException(409, str(error)) from error
         except OverloadedError as error:
-            raise HTTPException(429, str(error), _RETRY) from error
-        except (OSError, OperationalError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error.orig
-            raise HTTPException(503, f"The frame could not be stored: {cause}.", _RETRY) from error
+            raise HTTPException(429, str(error), {"Retry-After": "1"}) from error
         response.headers["Location"] = f"/inspections/{receipt.inspection}"
         return receipt
 

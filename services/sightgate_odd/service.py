@@ -9,6 +9,7 @@ from sightgate.events.faults import failure_as_doubt
 from sightgate.events.topics import Subscription
 from sightgate.rules.domain import check_domain
 from sightgate.runtime.preprocess import measure
+from sightgate.telemetry import stage
 from sightgate.v1 import events_pb2 as pb
 
 
@@ -17,7 +18,7 @@ def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Sub
         frame = captured.frame
         verified = pb.FrameVerified(frame=frame, doubts=captured.doubts)
         if not captured.doubts:
-            with failure_as_doubt("the domain check", verified.doubts):
+            with stage("odd", frame), failure_as_doubt("the domain check", verified.doubts):
                 prepared = frames.prepared(frame)
                 stats = measure(prepared.pixels, prepared.original)
                 doubts = check_domain(stats, catalogue.release(frame.recipe).card.views[frame.view].domain)

@@ -3,10 +3,14 @@
 import asyncio
 import contextlib
 import ipaddress
+import logging
+import time
 from typing import Annotated, Any
 
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sightgate.adapters import queries
@@ -14,47 +18,20 @@ from sightgate.events.public import decision_json
 from sightgate_ingest import upload
 from sightgate_station.station import Station
 
+_POLL_SECONDS = 0.05
+_log = logging.getLogger(__name__)
+
 
 def create_app(station: Station, *, loopback_only: bool) -> FastAPI:
     # The interactive docs would load scripts from a CDN.
-    app = FastAPI(title="Sightgate station", docs_url=None, redoc_url=None)
-    app.include_router(upload.router(station.intake))
+    # FastAPI's own spans would start a second trace for each part.
+    app = FastAPI(title="Sightgate station", docs_url=None, redoc_url=None, telemetry={"tracing": False, "logs": False})
     app.add_middleware(_NoOtherSites, loopback_only=loopback_only)
-
-    @app.get("/inspections/{inspection}")
-    async def standing_decision(
-        inspection: str, response: Response, wait: Annotated[float, Query(ge=0, le=300)] = 0
-    ) -> dict[str, Any]:
-        """The highest revision. 202 while there is none, after waiting up to `wait` seconds."""
-        if not await asyncio.to_thread(queries.is_accepted, station.database, inspection):
-            raise HTTPException(404, "There is no such inspection.")
-        with station.decided.watch(inspection) as decided:
-            found = await asyncio.to_thread(queries.revisions, station.database, inspection)
-            if not found and wait:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(decided.wait(), wait)
-                found = await asyncio.to_thread(queries.revisions, station.database, inspection)
-        if not found:
-            response.status_code = 202
-            return {"inspection": inspection, "revision": 0, "outcome": None}
-        return decision_json(found[-1])
-
-    @app.get("/decisions")
-    def decisions(
-        after: Annotated[int, Query(ge=0, lt=2**63)] = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 100
-    ) -> list[dict[str, Any]]:
-        """Every revision in the order that it was made. Pass the last `sequence` as `after`."""
-        found = queries.decisions_after(station.database, after, limit)
-        return [{"sequence": sequence} | decision_json(decision) for sequence, decision in found]
-
-    @app.get("/objects/{key:path}")
-    def stored_image(key: str) -> Response:
-        """A frame as it was received, or its overlay."""
-        kind = {"frames": "application/octet-stream", "overlays": "image/jpeg"}.get(key.partition("/")[0])
-        with contextlib.suppress(FileNotFoundError):
-            if kind:
-                return Response(station.store.get(key), media_type=kind, headers={"X-Content-Type-Options": "nosniff"})
-        raise HTTPException(404, "There is no such image.")
+    for outage in (OSError, DBAPIError, PoolTimeoutError):
+        app.add_exception_handler(outage, _unavailable)
+    if "ingest" in station.services:
+        app.include_router(upload.router(station.intake))
+        app.include_router(_results(station))
 
     @app.get("/health")
     async def health(response: Response) -> dict[str, Any]:
@@ -65,6 +42,59 @@ def create_app(station: Station, *, loopback_only: bool) -> FastAPI:
         return {"stalled": stalled, "lines": lines}
 
     return app
+
+
+async def _unavailable(request: Request, error: Exception) -> Response:
+    _log.warning("%s %s failed: %s", request.method, request.url.path, getattr(error, "orig", error))
+    what = "object store" if isinstance(error, OSError) else "ledger"
+    return JSONResponse({"detail": f"The {what} is down or full. Try again shortly."}, 503, {"Retry-After": "1"})
+
+
+def _results(station: Station) -> APIRouter:
+    routes, database = APIRouter(), station.backend.database
+
+    @routes.get("/inspections/{inspection}")
+    async def standing_decision(
+        inspection: str, response: Response, wait: Annotated[float, Query(ge=0, le=300)] = 0
+    ) -> dict[str, Any]:
+        """The highest revision. 202 while there is none, after waiting up to `wait` seconds."""
+        if not await asyncio.to_thread(queries.is_accepted, database, inspection):
+            raise HTTPException(404, "There is no such inspection.")
+        with station.decided.watch(inspection) as decided:
+            give_up = time.monotonic() + wait
+            while not (found := await asyncio.to_thread(queries.revisions, database, inspection)):
+                if (left := give_up - time.monotonic()) <= 0:
+                    break
+                # In a plant another process decides, and nothing wakes this one.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(decided.wait(), min(left, _POLL_SECONDS))
+        if not found:
+            response.status_code = 202
+            return {"inspection": inspection, "revision": 0, "outcome": None}
+        return decision_json(found[-1])
+
+    @routes.get("/decisions")
+    def decisions(
+        after: Annotated[int, Query(ge=0, lt=2**63)] = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    ) -> list[dict[str, Any]]:
+        """Every revision in the order that it was made. Pass the last `sequence` as `after`."""
+        if station.backend.state is None:  # replicas commit out of sequence, so a reader would skip some
+            raise HTTPException(404, "In a plant, subscribe to the decisions topic.")
+        found = queries.decisions_after(database, after, limit)
+        return [{"sequence": sequence} | decision_json(decision) for sequence, decision in found]
+
+    @routes.get("/objects/{key:path}")
+    def stored_image(key: str) -> Response:
+        """A frame as it was received, or its overlay."""
+        kind = {"frames": "application/octet-stream", "overlays": "image/jpeg"}.get(key.partition("/")[0])
+        with contextlib.suppress(FileNotFoundError):
+            if kind:
+                return Response(
+                    station.backend.store.get(key), media_type=kind, headers={"X-Content-Type-Options": "nosniff"}
+                )
+        raise HTTPException(404, "There is no such image.")
+
+    return routes
 
 
 def is_loopback(host: str) -> bool:

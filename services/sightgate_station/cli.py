@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import sightgate
 from sightgate.errors import SightgateError
-from sightgate.rules.verdict import Risk
+from sightgate.rules.verdict import Outcome, Risk
 from sightgate.training.sources import DEFAULT_BACKBONES, Precision
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+
+_EXTRAS = dict.fromkeys(("torch", "timm", "onnx", "onnxscript"), "train")
+_EXTRAS |= dict.fromkeys(("aiokafka", "faststream", "minio", "psycopg", "pydantic_settings", "tritonclient"), "plant")
 
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="Class folders, or train/ [valid/] [test/] of class folders.")]
@@ -159,30 +162,46 @@ def serve(
     state: Annotated[Path, Option(help="Where the ledger and the frames are kept.")] = Path("sightgate-state"),
     host: Annotated[str, Option(help="There is no login, so open it only to a trusted network.")] = "127.0.0.1",
     port: Port = 8420,
+    keep_passed: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete passed frames.")] = None,
+    keep_rejected: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete rejected frames.")] = None,
     jsonl: Jsonl = False,
 ) -> None:
-    """Run a station: take frames from folders and over HTTP, and decide each part."""
-    import asyncio
-    import logging
+    """Take frames from folders and over HTTP, and decide each part.
 
+    With SIGHTGATE_KAFKA_SERVERS set, run the named services as part of a plant.
+    """
     from sightgate.recipe import Recipe, read_recipe
-    from sightgate_station import terminal
-    from sightgate_station.feed import feed
-    from sightgate_station.serve import listen, serve_until_stopped
-    from sightgate_station.station import SERVICES, Station
+    from sightgate_station.serve import run_serve
 
-    if bool(model) == bool(recipes) or (watch and not model):
+    if (model and recipes) or (watch and not model):
         raise SightgateError("Give either --model MODEL [--watch FOLDER] or --recipe FILE.")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    lines = [read_recipe(path) for path in recipes or ()] or [Recipe(line="main", model=str(model), watch=watch)]
-    listener, url = listen(host, port)
-    station = Station(state, lines, services=services or SERVICES, listeners=[feed(jsonl=jsonl)])
-    for line, release in station.lines.items():
-        policy = release.recipe.policy(release.card)
-        accepted = f", accepted by {policy.accepted_by}" if policy.accepted_by else ""
-        terminal.say(f"Line {line}: model {release.recipe.model}, {policy.risk} risk{accepted}; escapes {policy.bound}")
-    terminal.say(f"Listening on {url}")
-    asyncio.run(serve_until_stopped(station, listener))
+    lines = [Recipe(line="main", model=str(model), watch=watch)] if model else list(map(read_recipe, recipes or ()))
+    stated = {Outcome.PASS: keep_passed, Outcome.REJECT: keep_rejected}
+    keep_days = {outcome: days for outcome, days in stated.items() if days}
+    run_serve(lines, services or (), state=state, host=host, port=port, jsonl=jsonl, keep_days=keep_days)
+
+
+@app.command()
+def setup(
+    partitions: Annotated[int, Option(min=1, help="Of each new topic: the most replicas a service can use.")] = 12,
+    replicas: Annotated[
+        int | None, Option(min=1, help="Of each new topic. Three, or as many as there are brokers.")
+    ] = None,
+) -> None:
+    """Create a plant's topics and bucket, and migrate its ledger."""
+    from sightgate_station.plant_commands import run_setup
+
+    run_setup(partitions, replicas)
+
+
+@app.command()
+def dead_letters(replay: Annotated[bool, Option("--replay", help="Send them to their topics again.")] = False) -> None:
+    """List the events that a plant's services gave up on."""
+    import asyncio
+
+    from sightgate_station.plant_commands import run_dead_letters
+
+    asyncio.run(run_dead_letters(replay=replay))
 
 
 @app.command("backbones")
@@ -211,9 +230,9 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "timm", "onnx", "onnxscript"):
+        if not (extra := _EXTRAS.get(error.name or "")):
             raise
-        _fail("Training needs the 'train' extra. In Sightgate's source folder, run: pip install '.[train]'")
+        _fail(f"This needs the '{extra}' extra. In Sightgate's source folder, run: pip install '.[{extra}]'")
 
 
 def _fail(message: str) -> None:

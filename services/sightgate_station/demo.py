@@ -19,6 +19,7 @@ from sightgate.simulator.parts import Defect
 from sightgate.v1 import events_pb2 as pb
 from sightgate_ingest.intake import Arrival, OverloadedError
 from sightgate_station import terminal
+from sightgate_station.backends import Backend, station_backend
 from sightgate_station.feed import print_decision
 from sightgate_station.serve import listen, serving
 from sightgate_station.station import Station
@@ -42,14 +43,17 @@ def run_demo(folder: Path, *, parts: int, rate: float, port: int, backbones: Seq
     listener, url = listen("127.0.0.1", port)
     terminal.say(f"4. A simulated line, through the station at {url}. Ctrl-C stops it.", "bold")
     terminal.print_verdict_heading("PART (AND WHAT WAS DRAWN)")
-    tally = asyncio.run(_run_line(folder, listener, parts, rate))
+    with station_backend(folder / "state") as backend:
+        tally = asyncio.run(_run_line(backend, model, listener, parts, rate))
     for truth in ("good", "defective", "badly lit or blurred"):
         counts = ", ".join(f"{tally[truth, outcome]} {outcome}" for outcome in Outcome)
         terminal.out.print(f"{truth.capitalize()} parts: {counts}")
     terminal.say(f"The report is {report}; heat maps are in {folder / 'state' / 'store' / 'overlays'}.")
 
 
-async def _run_line(folder: Path, listener: socket.socket, parts: int, rate: float) -> Counter[tuple[str, Outcome]]:
+async def _run_line(
+    backend: Backend, model: Path, listener: socket.socket, parts: int, rate: float
+) -> Counter[tuple[str, Outcome]]:
     under_way: dict[str, SimulatedPart] = {}
     tally: Counter[tuple[str, Outcome]] = Counter()
 
@@ -62,7 +66,7 @@ async def _run_line(folder: Path, listener: socket.socket, parts: int, rate: flo
         return ()
 
     listeners = [Subscription(name="terminal", events=(pb.Decision,), handle=show)]
-    station = Station(folder / "state", [Recipe(line=LINE, model=str(folder / "model"))], listeners=listeners)
+    station = Station(backend, [Recipe(line=LINE, model=str(model))], listeners=listeners)
     line = itertools.islice(run_line(seed=1), parts or None)
     async with serving(station, listener) as stopped:
         while not stopped.done():

@@ -2,15 +2,24 @@
 
 import asyncio
 import contextlib
+import logging
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import uvicorn
 
+from sightgate import telemetry
 from sightgate.errors import SightgateError
+from sightgate.recipe import Recipe
+from sightgate.rules.verdict import Outcome
 from sightgate_station.api import create_app, is_loopback
-from sightgate_station.station import Station
+from sightgate_station.backends import Backend, is_plant, plant_backend, station_backend
+from sightgate_station.feed import feed
+from sightgate_station.station import SERVICES, Station
+
+_log = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
@@ -50,6 +59,36 @@ async def serving(station: Station, listener: socket.socket) -> AsyncIterator[as
             await stopped
 
 
-async def serve_until_stopped(station: Station, listener: socket.socket) -> None:
-    async with serving(station, listener) as stopped:
-        await stopped
+def run_serve(
+    recipes: Sequence[Recipe],
+    services: Sequence[str],
+    *,
+    state: Path,
+    host: str,
+    port: int,
+    jsonl: bool,
+    keep_days: Mapping[Outcome, float],
+) -> None:
+    log = logging.StreamHandler()
+    log.setFormatter(
+        telemetry.JsonLines() if is_plant() else logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    )
+    logging.basicConfig(handlers=[log])
+    _log.setLevel(logging.INFO)
+    listener, url = listen(host, port)
+
+    async def serve(backend: Backend) -> None:
+        station = Station(
+            backend, recipes, services=services or SERVICES, listeners=[feed(jsonl=jsonl)], keep_days=keep_days
+        )
+        for line, release in station.lines.items():
+            policy = release.recipe.policy(release.card)
+            risk = f"{policy.risk} risk" + (f", accepted by {policy.accepted_by}" if policy.accepted_by else "")
+            _log.info("Line %s: model %s, %s; escapes %s", line, release.recipe.model, risk, policy.bound)
+        async with serving(station, listener) as stopped:
+            _log.info("Listening on %s", url)
+            await stopped
+
+    name = "-".join(["sightgate", *services])
+    with telemetry.exporting(name), plant_backend() if is_plant() else station_backend(state) as backend:
+        asyncio.run(serve(backend))

@@ -1,18 +1,23 @@
 import http.client
 import itertools
+import json
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 
 import sightgate
+from deploy.local.servers import running_servers
 from sightgate.imaging.decode import decode_image
 from sightgate.parallel import stream_map
 from sightgate.simulator.line import run_line, write_dataset
 from tests.benchmarks.common import report
-from tests.helpers import all_decisions, run, served, write
+from tests.faults.plant import running_plant
+from tests.helpers import run, served, write
 
 PARTS = 1000
 
@@ -37,28 +42,41 @@ def throughput(_, scratch):
     report("sightgate inspect, start-up included", f"{command:.0f} a second, {command / bare:.0%} of the bare model")
 
     with served(scratch / "state", "--model", scratch / "line-model") as (_, client):
+        _line("station", client.base_url.port, files, bare)
+    with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder)) as servers:
+        replicas = dict.fromkeys(("ingest", "odd", "inference", "decision", "explanation"), 1) | {"triton": 2}
+        with running_plant(servers.settings, scratch, replicas, ["--model", scratch / "line-model"]) as (_, (port,)):
+            share = _line("plant", port, files, bare)
+    report("plant against the bare model", f"{share:.0%}", "30% or more", share >= 0.3)
 
-        def send(contents, interval=0.0):
-            with closing(http.client.HTTPConnection("127.0.0.1", client.base_url.port)) as connection:
-                started = time.perf_counter()
-                for number, content in enumerate(contents):
-                    time.sleep(max(0, started + number * interval - time.perf_counter()))
-                    while True:
-                        connection.request("POST", "/lines/main/frames", content)
-                        with connection.getresponse() as answer:
-                            answer.read()
-                        if answer.status == 202:
-                            break
-                        time.sleep(0.2)
-            client.get(answer.headers["location"], params={"wait": 100})
 
-        with ThreadPoolExecutor(4) as senders:
-            station = per_second(lambda: list(senders.map(send, [files[start::4] for start in range(4)])))
-        report("station, upload to durable decision", f"{station:.0f} a second, {station / bare:.0%} of the bare model")
-        send(files[: PARTS // 2], interval=2 / station)
-        waits = [
-            datetime.fromisoformat(decision["decided_at"]) - datetime.fromisoformat(decision["captured_at"])
-            for decision in all_decisions(client)[PARTS:]
+def _line(name, port, files, bare):
+    def request(connection, *arguments):
+        connection.request(*arguments)
+        with connection.getresponse() as answer:
+            return answer.status, json.load(answer)
+
+    def send(contents, interval=0.0):
+        """Each part's capture and decision times."""
+        with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            started, accepted = time.perf_counter(), []
+            for number, content in enumerate(contents):
+                time.sleep(max(0, started + number * interval - time.perf_counter()))
+                while (answer := request(connection, "POST", "/lines/main/frames", content))[0] != 202:
+                    time.sleep(0.2)
+                accepted.append(f"/inspections/{answer[1]['inspection']}?wait=200")
+            request(connection, "GET", accepted[-1])
+            decisions = [request(connection, "GET", path)[1] for path in accepted]
+        assert not any(reason.startswith(("error", "late")) for d in decisions for reason in d["reasons"])
+        return [
+            [datetime.fromisoformat(d[key]).timestamp() for key in ("captured_at", "decided_at")] for d in decisions
         ]
-    median, slow = np.quantile([wait.total_seconds() * 1000 for wait in waits], [0.5, 0.99])
-    report("capture to decision at half that rate", f"p50 {median:.0f} ms, p99 {slow:.0f} ms, of {len(waits)} parts")
+
+    send(files[:100])  # the JVM and the connections warm up
+    with ThreadPoolExecutor(4) as senders:
+        times = np.concatenate(list(senders.map(send, [files[start::4] for start in range(4)])))
+    rate = len(times) / np.ptp(times)
+    report(f"{name}, upload to durable decision", f"{rate:.0f} a second, {rate / bare:.0%} of the bare model")
+    median, slow = np.quantile(1000 * np.diff(send(files[: PARTS // 2], interval=2 / rate)), [0.5, 0.99])
+    report("  capture to decision at half that rate", f"p50 {median:.0f} ms, p99 {slow:.0f} ms, of {PARTS // 2} parts")
+    return rate / bare

@@ -14,26 +14,28 @@ from sightgate.recipe import Recipe
 from sightgate_ingest.intake import Arrival
 from sightgate_odd import service as odd
 from sightgate_station import station as composition
+from sightgate_station.backends import station_backend
 from sightgate_station.station import Station
 from tests.helpers import eventually
 
 
 def run_station(state, model_folder, scenario, deadline=3600):
     """`scenario` gets the station, and a function that sends it a part and waits for the decision."""
-    station = Station(state, [Recipe(line="a", model=str(model_folder), deadline_seconds=deadline)])
 
     def decide(path, parts=1):
         for _ in range(parts):
             now = time.time()
             arrival = Arrival(line="a", part="p", view=None, content=path.read_bytes(), captured_at=now, key=repr(now))
             inspection = station.intake.accept(arrival).inspection
-        return decision_json(eventually(lambda: queries.revisions(station.database, inspection))[0])
+        return decision_json(eventually(lambda: queries.revisions(backend.database, inspection))[0])
 
     async def main():
         async with station.running():
             return await asyncio.to_thread(scenario, station, decide)
 
-    return asyncio.run(main())
+    with station_backend(state) as backend:
+        station = Station(backend, [Recipe(line="a", model=str(model_folder), deadline_seconds=deadline)])
+        return asyncio.run(main())
 
 
 @pytest.mark.parametrize(("owner", "step"), [(LocalInference, "score"), (odd, "measure")])

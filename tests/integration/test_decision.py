@@ -9,11 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sightgate.adapters import queries, tables
+from sightgate.adapters.retry import ConflictError
 from sightgate.events.convert import evidence_to_wire, outcome_from_wire, timestamp
 from sightgate.recipe import Recipe
+from sightgate.rules.verdict import Outcome
 from sightgate.runtime.package import Package
 from sightgate.v1 import events_pb2 as pb
-from sightgate_decision import ledger, service
+from sightgate_decision import ledger, retention, service
 from tests.helpers import evidence
 
 DEADLINE = 1010.0
@@ -173,7 +175,7 @@ def test_a_write_is_conditional_on_what_was_read(line):
         first, second = ledger.Ledger(connection), ledger.Ledger(connection)
         states = [reader.load([line.inspection])[line.inspection] for reader in (first, second)]
         first.save(states[0])
-        with pytest.raises(ledger.ConflictError):
+        with pytest.raises(ConflictError):
             second.save(states[1])
 
 
@@ -201,3 +203,37 @@ def test_any_order_batching_and_repetition_give_a_safe_history(line, top, bottom
     assert history[-1][0] == ("reject" if "reject" in (top, bottom) else "pass" if both_pass_in_time else "review")
     assert [outcome for outcome, _ in history[:-1]] in ([], ["review"])
     assert not any(drives_gate for _, drives_gate in history[1:])
+
+
+def test_frames_are_deleted_only_under_their_outcomes_retention_and_never_while_needed(line):
+    histories = {
+        "passed": lambda: [line.scored("top"), line.scored("bottom")],
+        "rejected": lambda: [line.scored("top", "reject")],
+        "held": lambda: [line.scored("top"), line.scored("bottom", "nan")],
+        "labelled": lambda: [line.scored("top"), line.scored("bottom", "nan"), line.review(1, pb.OUTCOME_PASS)],
+        "undecided": lambda: [line.scored("top")],
+    }
+    store, database = line.plant.store, line.plant.database
+    for name, history in histories.items():
+        line.next_part()
+        events = history()
+        events[0].verified.frame.key = f"frames/{name}"
+        store.put(f"frames/{name}", b"frame")
+        line.send(*events)
+
+    def kept(days_later, days):
+        line.plant.now = 1000 + days_later * 86_400
+        retention.prune(database, store, days)
+        return {name for name in histories if exists(store, f"frames/{name}")}
+
+    assert kept(9999, {}) == kept(6.9, {Outcome.PASS: 7}) == set(histories)
+    assert kept(7.1, {Outcome.PASS: 7, Outcome.REJECT: 30}) == set(histories) - {"passed"}
+    assert kept(9999, dict.fromkeys(Outcome, 1)) == {"held", "labelled", "undecided"}
+    assert line.count(tables.decisions) == 5
+
+
+def exists(store, key):
+    try:
+        return bool(store.get(key))
+    except FileNotFoundError:
+        return False

@@ -98,9 +98,13 @@ def test_overload_refuses_new_frames_but_answers_retries(plant, model_folder, mo
     assert len(captured(plant)) == 1
 
 
-def test_a_frame_that_could_not_be_stored_is_not_accepted(plant, model_folder, tmp_path):
+def test_a_frame_that_could_not_be_stored_is_not_accepted(plant, model_folder, monkeypatch):
     accept = intake_for(plant, model_folder).accept
-    write(tmp_path / "store" / "frames", b"a file in the folder's place")
-    with pytest.raises(OSError, match="frames"):
+
+    def full(*_):
+        raise OSError("No space left")
+
+    monkeypatch.setattr(plant.store, "put", full)
+    with pytest.raises(OSError, match="No space"):
         accept(arrival("first"))
     assert captured(plant) == []

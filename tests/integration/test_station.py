@@ -121,7 +121,7 @@ def test_sigterm_finishes_what_was_accepted(model_folder, examples, tmp_path):
 
 def test_a_ledger_from_a_later_release_is_refused(model_folder, tmp_path):
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger:
-        ledger.executescript("CREATE TABLE ledger_format (version); INSERT INTO ledger_format VALUES (2)")
+        ledger.executescript("CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('2')")
     assert (
         "has format 2" in run("serve", "--model", model_folder, "--state", tmp_path, "--port", "0", check=False).stderr
     )

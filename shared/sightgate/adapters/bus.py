@@ -4,8 +4,9 @@ Nothing here is durable, so an event is safe only when it and all that it caused
 """
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -34,15 +35,21 @@ class InProcessBus:
     async def publish(self, events: Sequence[Message]) -> None:
         await asyncio.gather(*await self._enqueue(events))
 
-    async def run(self) -> None:
-        """Handle events until cancelled."""
-        async with asyncio.TaskGroup() as tasks:
-            for consumer in self._consumers:
-                for worker in range(consumer.subscription.workers):
-                    tasks.create_task(self._work(consumer, worker))
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(self._work(c, n)) for c in self._consumers for n in range(c.subscription.workers)
+            ]
+            yield
+            for task in tasks:
+                task.cancel()
+
+    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
+        """Never: here, what waits is still in ingest's outbox, which has its own limit."""
+        return False
 
     def stalled(self, seconds: float) -> list[str]:
-        """Handlers that have been on one batch for longer than `seconds`."""
         limit = time.monotonic() - seconds
         return [c.subscription.name for c in self._consumers if any(since < limit for since in c.busy_since.values())]
 

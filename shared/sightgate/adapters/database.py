@@ -1,30 +1,52 @@
-"""The ledger's database: a SQLite file whose commits survive a power cut."""
+"""The ledger's database: a SQLite file whose commits survive a power cut, or PostgreSQL."""
 
 import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import sqlalchemy as sql
-from sqlalchemy.exc import DatabaseError
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy.exc import ArgumentError, DatabaseError
 
-from sightgate.adapters import tables
 from sightgate.errors import SightgateError
+
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 20_000,
+    # A frozen replica must not keep its row locks.
+    "options": "-c idle_in_transaction_session_timeout=10s",
+}
 
 
 class Database:
-    def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
-        self.now = clock
-        self._engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), max_overflow=-1)
+    def __init__(self, engine: sql.Engine) -> None:
+        self._engine = engine
+        self._name = engine.url.database if engine.name == "sqlite" else engine.url.set(query={}).render_as_string()
         # SQLite has one writer, and makes the others sleep and retry. A lock hands over at once.
-        self._writing = threading.Lock()
-        sql.event.listen(self._engine, "connect", _configure)
+        self._writing = threading.Lock() if engine.name == "sqlite" else contextlib.nullcontext()
+
+    @classmethod
+    def sqlite(cls, path: Path) -> "Database":
+        engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), max_overflow=-1)
+        sql.event.listen(engine, "connect", _configure_sqlite)
+        return cls(engine)
+
+    @classmethod
+    def postgres(cls, url: str) -> "Database":
         try:
-            self._create_or_check(path)
-        except (DatabaseError, sqlite3.DatabaseError) as error:
-            raise SightgateError(f"{path} is not a usable ledger: {error.__cause__ or error}.") from error
+            parsed = sql.make_url(url)
+        except (ArgumentError, ValueError):
+            parsed = None
+        if parsed is None or not parsed.drivername.startswith("postgres"):
+            raise SightgateError("The database URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
+        parsed = parsed.set(drivername="postgresql+psycopg")
+        return cls(sql.create_engine(parsed, connect_args=_POSTGRES_OPTIONS, max_overflow=15))
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sql.Connection]:
@@ -34,20 +56,55 @@ class Database:
     def reading(self) -> sql.Connection:
         return self._engine.connect()
 
+    def now(self, connection: sql.Connection) -> float:
+        """The ledger's clock, which every replica shares."""
+        if self._engine.name == "sqlite":
+            return time.time()
+        return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
+
+    def lock(self, connection: sql.Connection, name: str) -> None:
+        """Keep other writers of `name` out until the transaction ends."""
+        if self._engine.name != "sqlite":
+            connection.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtextextended(name, 0))))
+
     def close(self) -> None:
         self._engine.dispose()
 
-    def _create_or_check(self, path: Path) -> None:
-        with self.transaction() as connection:
-            tables.ledger_format.create(connection, checkfirst=True)
-            version = connection.scalar(sql.select(tables.ledger_format.c.version))
-            if version is None:
-                tables.metadata.create_all(connection)
-                connection.execute(tables.ledger_format.insert(), {"version": tables.FORMAT})
-            elif version != tables.FORMAT:
-                raise SightgateError(f"{path} has format {version}; this release reads {tables.FORMAT}. Upgrade.")
+    def migrate(self) -> None:
+        with self._usable(), self.transaction() as connection:
+            if self._engine.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # the driver would commit each CREATE alone
+            self.lock(connection, "migrations")
+            if not self._is_current(connection):
+                command.upgrade(_alembic(connection), "head")
+
+    def check(self) -> None:
+        with self._usable(), self.reading() as connection:
+            if not self._is_current(connection):
+                raise SightgateError(f"The ledger {self._name} is not migrated to this release. Run `sightgate setup`.")
+
+    def _is_current(self, connection: sql.Connection) -> bool:
+        known = [script.revision for script in ScriptDirectory.from_config(_alembic(connection)).walk_revisions()]
+        found = MigrationContext.configure(connection).get_current_revision()
+        if found is not None and found not in known:
+            raise SightgateError(f"The ledger {self._name} has format {found}; this release reads {known[0]}. Upgrade.")
+        return found == known[0]
+
+    @contextlib.contextmanager
+    def _usable(self) -> Iterator[None]:
+        try:
+            yield
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            cause = str(error.__cause__ or error).splitlines()[0]
+            raise SightgateError(f"The ledger {self._name} cannot be used: {cause}.") from error
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
+def _alembic(connection: sql.Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "sightgate.adapters:migrations")
+    return config
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")

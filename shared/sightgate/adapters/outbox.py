@@ -2,31 +2,35 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import sqlalchemy as sql
 from google.protobuf.message import Message
 
+from sightgate import telemetry
 from sightgate.adapters.database import Database
 from sightgate.adapters.retry import until_it_works
 from sightgate.adapters.tables import outbox
 from sightgate.events.topics import EVENT_TYPES, Bus
 
-_BATCH = 32
 # More than ingest lets wait, so that every accepted frame reaches the decision service at once.
-_BATCHES_IN_FLIGHT = 1024
+_MOST_IN_FLIGHT = 4096
 # Sent rows are deleted in bulk. A crash meanwhile only sends them again.
 _SWEEP_SECONDS = 0.2
+# A row that is still there after this long may have lost its writer, so any replica sends it.
+ORPHAN_SECONDS = 3.0
+
+_INSERT = outbox.insert().returning(outbox.c.sequence, sort_by_parameter_order=True)
 
 
 class Outbox:
     def __init__(self, database: Database, owner: str) -> None:
         self._database = database
         self._owner = owner
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._added = asyncio.Event()
-        self._sent: list[int] = []
+        self._hand_over: Callable[[dict[int, Message]], object] | None = None
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[tuple[sql.Connection, list[Message]]]:
@@ -34,14 +38,13 @@ class Outbox:
         events: list[Message] = []
         with self._database.transaction() as connection:
             yield connection, events
-            rows = [
-                {"owner": self._owner, "type": event.DESCRIPTOR.full_name, "event": event.SerializeToString()}
-                for event in events
-            ]
-            if rows:
-                connection.execute(outbox.insert(), rows)
-        if events and self._loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._added.set)
+            if not events:
+                return
+            stamp = {"owner": self._owner, "written_at": time.time()}
+            rows = [stamp | {"type": e.DESCRIPTOR.full_name, "event": e.SerializeToString()} for e in events]
+            written = dict(zip(connection.scalars(_INSERT, rows), events, strict=True))
+        if hand_over := self._hand_over:
+            hand_over(written)
 
     def backlog(self, connection: sql.Connection | None = None) -> int:
         """Events that are not yet known to be safe."""
@@ -49,42 +52,42 @@ class Outbox:
             return reading.execute(sql.select(sql.func.count()).where(outbox.c.owner == self._owner)).scalar_one()
 
     async def relay(self, bus: Bus) -> None:
-        """Publish what is waiting, first what an earlier run left, until cancelled."""
-        self._loop = asyncio.get_running_loop()
-        room, last = asyncio.Semaphore(_BATCHES_IN_FLIGHT), 0
+        """Publish what this process writes and what others left behind, until cancelled."""
+        in_flight: set[int] = set()
+        sent: list[int] = []
 
-        async def send(rows: Sequence[tuple[int, Message]]) -> None:
-            await bus.publish([event for _, event in rows])
-            self._sent += [sequence for sequence, _ in rows]
-            room.release()
+        async def publish(rows: Mapping[int, Message]) -> None:
+            await bus.publish(list(rows.values()))
+            sent.extend(rows)
 
+        def send(rows: Mapping[int, Message]) -> None:
+            fresh = {sequence: event for sequence, event in rows.items() if sequence not in in_flight}
+            if fresh and self._hand_over and len(in_flight) < _MOST_IN_FLIGHT:
+                in_flight.update(fresh)
+                tasks.create_task(publish(fresh))
+
+        name, written_before = f"the {self._owner} outbox", math.inf
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._sweep())
-            while True:
-                await room.acquire()
-                self._added.clear()
-                rows = await until_it_works(f"{self._owner} outbox", partial(self._read_after, last))
-                if rows:
-                    last = rows[-1][0]
-                    tasks.create_task(send(rows))
-                else:
-                    room.release()
-                if len(rows) < _BATCH:
-                    await self._added.wait()
+            loop = asyncio.get_running_loop()
+            self._hand_over = lambda rows: loop.call_soon_threadsafe(send, rows)
+            try:
+                while True:
+                    done, sent[:] = list(sent), []
+                    left = await until_it_works(name, partial(self._sweep, done, written_before, set(in_flight)))
+                    in_flight.difference_update(done)
+                    telemetry.outbox_depth.set(len(in_flight), {"owner": self._owner})
+                    for sequence, event in left.items():
+                        send({sequence: event})
+                    await asyncio.sleep(_SWEEP_SECONDS)
+                    written_before = time.time() - ORPHAN_SECONDS
+            finally:
+                self._hand_over = None
 
-    async def _sweep(self) -> None:
-        while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
-            sent, self._sent = self._sent, []
-            if sent:
-                await until_it_works(f"{self._owner} outbox", partial(self._delete, sent))
-
-    def _read_after(self, sequence: int) -> list[tuple[int, Message]]:
-        waiting = outbox.select().where(outbox.c.owner == self._owner, outbox.c.sequence > sequence)
-        with self._database.reading() as connection:
-            rows = connection.execute(waiting.order_by(outbox.c.sequence).limit(_BATCH))
-            return [(row.sequence, EVENT_TYPES[row.type].FromString(row.event)) for row in rows]
-
-    def _delete(self, sequences: Sequence[int]) -> None:
+    def _sweep(self, sent: Sequence[int], written_before: float, known: set[int]) -> dict[int, Message]:
+        """Delete the rows that were sent, and return old ones that this process is not sending."""
+        old = (outbox.c.owner == self._owner, outbox.c.written_at < written_before)
         with self._database.transaction() as connection:
-            connection.execute(outbox.delete().where(outbox.c.sequence.in_(sequences)))
+            if sent:
+                connection.execute(outbox.delete().where(outbox.c.sequence.in_(sent)))
+            rows = connection.execute(outbox.select().where(*old).order_by(outbox.c.sequence).limit(_MOST_IN_FLIGHT))
+            return {r.sequence: EVENT_TYPES[r.type].FromString(r.event) for r in rows if r.sequence not in known}

@@ -2,21 +2,43 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
+
+from sqlalchemy import exc
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+
+
+class ConflictError(Exception):
+    """Another writer was first. The transaction is undone, and can be run again."""
+
+
+def is_outage(error: Exception) -> bool:
+    """Would the same work succeed later? If not, the fault lies with the event."""
+    if isinstance(error, FileNotFoundError):
+        return False
+    lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+    return lost or isinstance(error, OSError | ConflictError | exc.OperationalError | exc.TimeoutError)
+
+
+async def retry(name: str, work: Callable[[], Awaitable[T]], when: Callable[[Exception], bool] = lambda _: True) -> T:
+    pause = _FIRST_PAUSE
+    while True:
+        try:
+            return await work()
+        except Exception as error:
+            if not when(error):
+                raise
+            if not isinstance(error, ConflictError):
+                _log.warning("%s failed and will retry: %s", name, error, exc_info=not is_outage(error))
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 async def until_it_works(name: str, work: Callable[[], T]) -> T:
     """Run `work` off the event loop, again and again if it raises."""
-    pause = _FIRST_PAUSE
-    while True:
-        try:
-            return await asyncio.to_thread(work)
-        except Exception as error:
-            _log.error("%s failed and will retry: %s", name, error, exc_info=pause == _FIRST_PAUSE)
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, _LONGEST_PAUSE)
+    return await retry(name, partial(asyncio.to_thread, work))

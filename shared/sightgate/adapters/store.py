@@ -10,13 +10,16 @@ _KEY = re.compile(r"\w[\w.-]{0,99}(/\w[\w.-]{0,99}){0,5}", re.ASCII)
 
 
 class Store(Protocol):
-    """Both methods raise OSError while the store is down."""
+    """Every method raises OSError while the store is down."""
 
     def put(self, key: str, content: bytes) -> None:
         """Return once the object is durable."""
 
     def get(self, key: str) -> bytes:
         """Raise FileNotFoundError if there is no such object."""
+
+    def delete(self, key: str) -> None:
+        """It is no error if there is none."""
 
 
 class FolderStore:
@@ -44,10 +47,17 @@ class FolderStore:
         except (IsADirectoryError, NotADirectoryError) as error:
             raise FileNotFoundError(key) from error
 
+    def delete(self, key: str) -> None:
+        self._path(key).unlink(missing_ok=True)
+
     def _path(self, key: str) -> Path:
-        if not _KEY.fullmatch(key):
-            raise FileNotFoundError(f"{key!r} is not a key")
-        return self._root / key
+        return self._root / check_key(key)
+
+
+def check_key(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise FileNotFoundError(f"{key!r} is not a key")
+    return key
 
 
 def _make_folder(folder: Path) -> None:

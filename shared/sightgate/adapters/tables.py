@@ -1,13 +1,9 @@
-"""The database's tables. Each has one service that writes it. Times are seconds since the epoch."""
+"""The tables as `migrations` leaves them. Each has one service that writes it. Times are seconds since the epoch."""
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-FORMAT = 1
-
 metadata = MetaData()
 _Sequence = BigInteger().with_variant(Integer, "sqlite")
-
-ledger_format = Table("ledger_format", metadata, Column("version", Integer, nullable=False))
 
 # Ingest: every frame that was accepted.
 journal = Table(
@@ -32,7 +28,11 @@ inspections = Table(
     Column("changes", Integer, nullable=False),
     # The deadline, until the first revision.
     Column("due", Double, index=True),
+    # The outcome whose retention applies to the frames. Null while they are needed, and once they are gone.
+    Column("expires_as", Text),
+    Column("decided_at", Double, nullable=False),
     Column("state", LargeBinary, nullable=False),
+    Index("inspections_by_expiry", "expires_as", "decided_at"),
 )
 
 # Decision: every revision, as it was published.
@@ -57,6 +57,7 @@ outbox = Table(
     metadata,
     Column("sequence", _Sequence, primary_key=True),
     Column("owner", Text, nullable=False),
+    Column("written_at", Double, nullable=False),
     Column("type", Text, nullable=False),
     Column("event", LargeBinary, nullable=False),
     Index("outbox_by_owner", "owner", "sequence"),

@@ -1,6 +1,7 @@
 """Which event travels on which topic, and what a service tells the bus."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,8 +17,8 @@ TOPICS: dict[type[Message], str] = {
     pb.Decision: "decisions",
     pb.ReviewSubmitted: "reviews.submitted",
     pb.AlertRaised: "alerts",
-    pb.Tick: "ticks",
 }
+DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
 
@@ -36,5 +37,14 @@ class Subscription:
 
 
 class Bus(Protocol):
+    def running(self) -> AbstractAsyncContextManager[None]:
+        """Deliver events to the subscriptions while inside."""
+
+    def stalled(self, seconds: float) -> list[str]:
+        """The handlers that have made no progress for longer than `seconds`."""
+
+    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
+        """Are these handlers, wherever they run, so far behind that no more frames should be accepted?"""
+
     async def publish(self, events: Sequence[Message]) -> None:
         """Return once the events can no longer be lost."""

@@ -91,6 +91,14 @@ class Reading:
     logits: Floats  # (samples, classes)
     novelty: float
 
+    def as_rows(self) -> Floats:
+        """(samples, the logits and then the novelty)."""
+        return np.asarray(np.c_[self.logits, np.full(len(self.logits), self.novelty)])
+
+    @classmethod
+    def of_rows(cls, rows: Floats) -> "Reading":
+        return cls(logits=rows[:, :-1], novelty=float(rows[0, -1]))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Maps:

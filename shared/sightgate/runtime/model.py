@@ -13,8 +13,8 @@ from sightgate.arrays import Floats, Pixels
 from sightgate.errors import ModelError
 from sightgate.rules.judge import Evidence
 from sightgate.runtime.backbone import Backbone
-from sightgate.runtime.card import ModelCard
-from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, TextureHead
+from sightgate.runtime.card import ModelCard, ViewCard
+from sightgate.runtime.heads import Heads, Maps, NoveltyHead, PatchHead, Reading, TextureHead
 from sightgate.runtime.package import CARD, Package, pack_arrays
 
 # In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
@@ -41,14 +41,12 @@ class Model:
         self._heads: dict[str, list[Heads]] = {}
         for number, view in enumerate(self.card.views):
             arrays = package.arrays(f"view-{number}.npz")
-            self._heads[view] = [_unpack_heads(arrays, member, self.card.knows_good) for member in members]
+            self._heads[view] = [unpack_heads(arrays, member, self.card.knows_good) for member in members]
             self._test(view, arrays["test_frames"], arrays["test_readings"])
 
     def score(self, prepared: Pixels, view: str) -> Scored:
-        card = self.card.views[view]
         outputs = [heads(run(prepared)) for run, heads in zip(self._backbones, self._heads[view], strict=True)]
-        evidence = card.fusion.evidence([reading for reading, _ in outputs])
-        return Scored(evidence, card.fusion.heat([maps for _, maps in outputs], evidence).reshape(card.size.grid))
+        return fuse(self.card.views[view], outputs)
 
     def _test(self, view: str, frames: Pixels, expected: Floats) -> None:
         found = _raw_readings(self._backbones, self._heads[view], frames)
@@ -60,6 +58,11 @@ class Model:
             )
         if not (np.ptp(found[..., :-1], axis=2).max(axis=(0, 2)) > 0).all():
             raise ModelError(f"Model {self.id} fails its self-test: its dropout samples are all the same. Retrain it.")
+
+
+def fuse(view: ViewCard, outputs: Sequence[tuple[Reading, Maps]]) -> Scored:
+    evidence = view.fusion.evidence([reading for reading, _ in outputs])
+    return Scored(evidence, view.fusion.heat([maps for _, maps in outputs], evidence).reshape(view.size.grid))
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
@@ -85,7 +88,7 @@ def pack_model(
     return files
 
 
-def _unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool) -> Heads:
+def unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool) -> Heads:
     def build(kind: type[_Head], role: str) -> _Head:
         return kind(**{field.name: arrays[f"{member}.{role}.{field.name}"] for field in fields(kind)})
 
@@ -96,4 +99,4 @@ def _unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool
 def _raw_readings(backbones: Sequence[Backbone], heads: Sequence[Heads], frames: Pixels) -> Floats:
     """(frames, members, samples, logits and then novelty)."""
     readings = [[member(run(frame))[0] for run, member in zip(backbones, heads, strict=True)] for frame in frames]
-    return np.array([[np.c_[r.logits, np.full(len(r.logits), r.novelty)] for r in frame] for frame in readings])
+    return np.array([[reading.as_rows() for reading in frame] for frame in readings])

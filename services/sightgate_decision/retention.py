@@ -1,0 +1,35 @@
+"""Deletes frames, only under a retention that the user has set. Records are never deleted."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sql
+
+from sightgate.adapters.database import Database
+from sightgate.adapters.store import Store
+from sightgate.adapters.tables import inspections
+from sightgate.events.public import overlay_key
+from sightgate.rules.verdict import Outcome
+from sightgate.v1 import events_pb2 as pb
+
+_BATCH = 50
+_DAY = 86_400
+
+
+def prune(database: Database, store: Store, days: Mapping[Outcome, float]) -> int:
+    """Delete the frames of some inspections that were decided alone more than `days` ago. Return how many."""
+    with database.transaction() as connection:
+        now = database.now(connection)
+        expired = [
+            (inspections.c.expires_as == outcome.value) & (inspections.c.decided_at < now - kept * _DAY)
+            for outcome, kept in days.items()
+        ]
+        query = inspections.select().where(sql.or_(sql.false(), *expired)).limit(_BATCH)
+        # The row lock keeps a review from arriving between this check and the deletion.
+        rows = connection.execute(query.with_for_update(skip_locked=True)).all()
+        for row in rows:
+            for result in pb.Decision.FromString(row.state).frames:
+                for key in filter(None, (result.frame.key, overlay_key(result.frame))):
+                    store.delete(key)
+        done = inspections.c.inspection.in_([row.inspection for row in rows])
+        connection.execute(inspections.update().where(done).values(expires_as=None))
+    return len(rows)

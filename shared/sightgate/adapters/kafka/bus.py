@@ -1,0 +1,207 @@
+"""Handlers on Kafka. An offset is committed only after its event was handled and all that it caused is acknowledged."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Any
+
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+from faststream import AckPolicy
+from faststream.kafka.message import FAKE_CONSUMER, KafkaMessage
+from google.protobuf.message import Message
+
+from sightgate import telemetry
+from sightgate.adapters.kafka.connection import connected, make_broker
+from sightgate.adapters.retry import is_outage, retry
+from sightgate.errors import SightgateError
+from sightgate.events.envelope import Envelope, MalformedEventError, frame_of, unwrap, wrap
+from sightgate.events.topics import DEAD_LETTERS, TOPICS, Subscription
+from sightgate.settings import PlantSettings
+from sightgate.v1 import events_pb2 as pb
+
+ATTEMPTS = 3
+# FastStream sleeps this long after an empty poll, so it adds to the latency of an idle line.
+_POLL_MILLISECONDS = 20
+_DEAD_LETTER = "dead_letter"
+
+_log = logging.getLogger(__name__)
+
+
+class KafkaBus:
+    def __init__(self, settings: PlantSettings, subscriptions: Sequence[Subscription]) -> None:
+        self._settings = settings
+        self._broker = make_broker(settings)
+        self._kinds = {settings.kafka_prefix + topic: kind for kind, topic in TOPICS.items()}
+        self._subscribers = {subscription.name: self._subscribe(subscription) for subscription in subscriptions}
+        self._busy_since: dict[str, float] = {}
+        self._offsets: Any = None
+        self._closing = contextlib.AsyncExitStack()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with connected(self._broker, self._settings), self._closing:
+            needed = {*self._kinds, self._settings.kafka_prefix + DEAD_LETTERS}
+            if missing := needed - set(await self._broker.config.admin_client.list_topics()):
+                raise SightgateError(f"Kafka has no topic {min(missing)}. Run `sightgate setup`.")
+            await self._broker.start()
+            yield
+
+    async def publish(self, events: Sequence[Message]) -> None:
+        await self._send([wrap(event) for event in events])
+
+    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
+        if self._offsets is None:
+            builder: Any = self._broker.config.builder
+            self._offsets = await self._closing.enter_async_context(builder())
+        admin, lag = self._broker.config.admin_client, 0
+        for handler in handlers:
+            partitions = [
+                TopicPartition(topic["topic"], partition["partition"])
+                for topic in await admin.describe_topics(self._topics(handler))
+                for partition in topic["partitions"]
+            ]
+            committed = await admin.list_consumer_group_offsets(self._group(handler), partitions=partitions)
+            first, end = await self._offsets.beginning_offsets(partitions), await self._offsets.end_offsets(partitions)
+            lag += sum(end[p] - max(first[p], committed[p].offset if p in committed else 0) for p in partitions)
+        return lag > self._settings.kafka_max_lag
+
+    def stalled(self, seconds: float) -> list[str]:
+        """Handlers that are stuck on a batch, or that own a partition and have stopped fetching it."""
+        limit = time.time() - seconds
+
+        def last_fetch(consumer: Any) -> float:
+            fetched = (
+                [consumer.last_poll_timestamp(partition) for partition in consumer.assignment()] if consumer else []
+            )
+            return float(max(filter(None, fetched), default=1000 * time.time()) / 1000)
+
+        return [
+            name
+            for name, subscriber in self._subscribers.items()
+            if self._busy_since.get(name, last_fetch(subscriber.consumer)) < limit
+        ]
+
+    def _topics(self, subscription: Subscription) -> list[str]:
+        return [topic for topic, kind in self._kinds.items() if kind in subscription.events]
+
+    def _group(self, subscription: Subscription) -> str:
+        return f"{self._settings.kafka_prefix}sightgate-{subscription.name}"
+
+    def _subscribe(self, subscription: Subscription) -> Any:
+        session = round(1000 * self._settings.kafka_session_seconds)
+        subscriber = self._broker.subscriber(
+            *self._topics(subscription),
+            group_id=self._group(subscription),
+            batch=True,
+            max_records=subscription.batch * subscription.workers,
+            batch_timeout_ms=_POLL_MILLISECONDS,
+            auto_offset_reset="earliest",
+            ack_policy=AckPolicy.MANUAL,
+            session_timeout_ms=session,
+            heartbeat_interval_ms=session // 5,
+            parser=_unparsed,
+            decoder=_records,
+            no_reply=True,
+        )
+
+        async def consume(records: Any) -> None:
+            self._busy_since[subscription.name] = time.time()
+            # FastStream would swallow an error and move on, and the next commit would skip these records.
+            await retry(subscription.name, partial(self._handle, subscription, records))
+            await self._commit(subscriber.consumer, records)
+            del self._busy_since[subscription.name]
+            _measure_lag(subscription.name, subscriber.consumer, records)
+
+        subscriber(consume)
+        return subscriber
+
+    async def _handle(self, subscription: Subscription, records: Sequence[ConsumerRecord]) -> None:
+        events, outgoing = [], []
+        for record in records:
+            try:
+                events.append((record, unwrap(self._kinds[record.topic], record.value, record.headers)))
+            except MalformedEventError as error:
+                outgoing.append(_dead_letter(subscription.name, record, error))
+        shares = [share for worker in range(subscription.workers) if (share := events[worker :: subscription.workers])]
+        for caused in await asyncio.gather(*(self._attempt(subscription, share) for share in shares)):
+            outgoing += caused
+        await self._send(outgoing)
+
+    async def _attempt(
+        self, subscription: Subscription, batch: Sequence[tuple[ConsumerRecord, Message]], attempt: int = 1
+    ) -> list[Envelope]:
+        """An outage is waited out. Any other failure is narrowed down to its event, which is then given up."""
+        work = partial(asyncio.to_thread, subscription.handle, [event for _, event in batch])
+        try:
+            return [wrap(event) for event in await retry(subscription.name, work, is_outage)]
+        except Exception as error:
+            if len(batch) > 1:
+                return [caused for one in batch for caused in await self._attempt(subscription, [one])]
+            if attempt < ATTEMPTS:
+                return await self._attempt(subscription, batch, attempt + 1)
+            record, event = batch[0]
+            return [_dead_letter(subscription.name, record, error), *_hold(subscription.name, event)]
+
+    async def _send(self, envelopes: Sequence[Envelope]) -> None:
+        async def send() -> None:
+            prefix = self._settings.kafka_prefix
+            acknowledged = [
+                await self._broker.publish(e.value, prefix + e.topic, key=e.key, headers=e.headers, no_confirm=True)
+                for e in envelopes
+            ]
+            await asyncio.gather(*acknowledged)
+
+        await retry("publishing", send)
+
+    async def _commit(self, consumer: Any, records: Sequence[ConsumerRecord]) -> None:
+        """These records only: FastStream's `ack` commits the consumer's whole position."""
+        try:
+            await consumer.commit({TopicPartition(r.topic, r.partition): r.offset + 1 for r in records})
+        except KafkaError as error:
+            _log.info("Offsets were not committed, so their records will come again: %s", error)
+
+
+async def _unparsed(records: tuple[ConsumerRecord, ...]) -> KafkaMessage:
+    """FastStream's own parser fails a whole batch on one header that is not UTF-8."""
+    return KafkaMessage(raw_message=records, body=b"", consumer=FAKE_CONSUMER)
+
+
+async def _records(message: KafkaMessage) -> Any:
+    return message.raw_message
+
+
+def _measure_lag(handler: str, consumer: Any, records: Sequence[ConsumerRecord]) -> None:
+    for partition, offset in {TopicPartition(r.topic, r.partition): r.offset for r in records}.items():
+        if consumer and partition in consumer.assignment() and (end := consumer.highwater(partition)) is not None:
+            telemetry.consumer_lag.set(end - offset - 1, {"handler": handler, **partition._asdict()})
+
+
+def _dead_letter(handler: str, record: ConsumerRecord, error: Exception) -> Envelope:
+    cause = f"{type(error).__name__}: {error}"[:1000].encode(errors="replace").decode()
+    where, trace = f"{record.topic}[{record.partition}]@{record.offset}", (record.key or b"").decode(errors="replace")
+    _log.error("%s gave up on %s: %s", handler, where, cause, extra={"trace_id": trace if len(trace) == 32 else None})
+    telemetry.dead_letters.add(1, {"handler": handler})
+    letter = pb.DeadLetter(
+        topic=record.topic,
+        key=record.key,
+        value=record.value,
+        headers={name: (value or b"").decode(errors="replace") for name, value in record.headers},
+        handler=handler,
+        cause=cause,
+    )
+    letter.failed_at.GetCurrentTime()
+    headers = {"content-type": "application/protobuf"}
+    return Envelope(topic=DEAD_LETTERS, key=None, value=letter.SerializeToString(), headers=headers)
+
+
+def _hold(handler: str, event: Message) -> list[Envelope]:
+    """Hold the part now, rather than at its deadline. A hold that itself failed is not sent round again."""
+    frame = frame_of(event)
+    if frame is None or (isinstance(event, pb.FrameScored) and any(d.code == _DEAD_LETTER for d in event.doubts)):
+        return []
+    doubt = pb.Reason(code=_DEAD_LETTER, text=f"the {handler} service could not handle the frame.")
+    return [wrap(pb.FrameScored(verified=pb.FrameVerified(frame=frame), doubts=[doubt]))]

@@ -1,0 +1,1 @@
+"""The ledger's formats, for SQLite and PostgreSQL alike."""

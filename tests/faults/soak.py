@@ -1,0 +1,80 @@
+"""`make soak`: 30 lines of three cameras, two models and two replicas of each stage, through 30 faults."""
+
+import itertools
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import sightgate
+from deploy.local.servers import running_servers
+from tests.faults.plant import Load, check, lines_and_parts, read_topic, repeat_and_spoil, running_plant
+from tests.helpers import eventually, json_lines, run, write_view_set
+
+FAULTS = 30
+STAGES = ("ingest", "odd", "inference", "decision", "explanation", "triton")
+
+
+def faults(services, servers, environment):
+    def crash(process):
+        process.kill()
+        process.start()
+
+    def freeze(process):
+        process.send(signal.SIGSTOP)
+        time.sleep(2 * float(environment["SIGHTGATE_KAFKA_SESSION_SECONDS"]))
+        process.send(signal.SIGCONT)
+
+    def scale(process):
+        assert process.stop() == 0
+        time.sleep(3)
+        process.start()
+
+    for replica in itertools.cycle((0, 1)):
+        for name, process in ({name: own[replica] for name, own in services.items()} | servers.processes).items():
+            yield f"kill -9 {name}", crash, process
+        for name in ("odd", "inference", "decision"):
+            yield f"freeze {name}", freeze, services[name][replica]
+        yield "repeats and garbage", repeat_and_spoil, environment
+        for name in ("inference", "decision"):
+            yield f"scale {name} down and up", scale, services[name][replica]
+
+
+def soak(folder, servers, parts_wanted):
+    models = []
+    for seed in range(2):
+        write_view_set(folder / f"data-{seed}", ("top", "bottom", "side"), seed)
+        sightgate.train(folder / f"data-{seed}", folder / f"model-{seed}", pattern="{part}_{view}", input_size=96)
+        models.append((folder / f"model-{seed}", folder / f"data-{seed}" / "test"))
+    recipes, parts = lines_and_parts(folder, models, 30)
+    environment = servers.settings | {"SIGHTGATE_KAFKA_SESSION_SECONDS": "4"}
+    with running_plant(environment, folder, dict.fromkeys(STAGES, 2), recipes) as (services, ports):
+        started = time.monotonic()
+        with Load(ports, parts, pause=0, senders=6) as load:
+            for number, (name, fault, victim) in enumerate(
+                itertools.islice(faults(services, servers, environment), FAULTS), 1
+            ):
+                eventually(lambda due=number * parts_wanted // (FAULTS + 1): len(load.acknowledged) >= due, 600)
+                print(f"{time.monotonic() - started:5.0f} s, {len(load.acknowledged):6} parts: {name}", flush=True)
+                fault(victim)
+            enough = max(parts_wanted, len(load.acknowledged) + 100)
+            eventually(lambda: len(load.acknowledged) >= enough, 600)
+        give_up = time.monotonic() + 300
+        while (
+            problems := check(load.acknowledged, read_topic(environment, "decisions"))
+        ) and time.monotonic() < give_up:
+            time.sleep(5)
+        letters = json_lines(run("dead-letters", env=os.environ | environment).stdout)
+    print(f"{len(load.acknowledged)} parts and {FAULTS} faults in {time.monotonic() - started:.0f} s")
+    if real := [letter for letter in letters if letter["inspection"] != "x"]:
+        problems["dead letters other than the garbage"] = real
+    for problem, found in problems.items():
+        print(f"{problem}: {len(found)}, such as {found[0]}")
+    print("FAILED" if problems else "0 undecided, 0 conflicting, 0 wrongly passed, 0 changed")
+    return not problems
+
+
+with tempfile.TemporaryDirectory(prefix="sightgate-") as scratch, running_servers(Path(scratch)) as running:
+    sys.exit(not soak(Path(scratch), running, int(sys.argv[1]) if sys.argv[1:] else 20_000))
