@@ -49,7 +49,7 @@ def soak(folder, servers, parts_wanted):
         sightgate.train(folder / f"data-{seed}", folder / f"model-{seed}", pattern="{part}_{view}", input_size=96)
         models.append((folder / f"model-{seed}", folder / f"data-{seed}" / "test"))
     recipes, parts = lines_and_parts(folder, models, 30)
-    environment = servers.settings | {"SIGHTGATE_KAFKA_SESSION_SECONDS": "4"}
+    environment = servers.settings | {"SIGHTGATE_KAFKA_PREFIX": "soak.", "SIGHTGATE_KAFKA_SESSION_SECONDS": "4"}
     with running_plant(environment, folder, dict.fromkeys(STAGES, 2), recipes) as (services, ports):
         started = time.monotonic()
         with Load(ports, parts, pause=0, senders=6) as load:
