@@ -40,6 +40,11 @@ class Process:
         self._ready, self._environment, self._user, self._stop_signal = ready, environment or {}, user, stop_signal
         self._child: subprocess.Popen[bytes] | None = None
 
+    @property
+    def resident_bytes(self) -> int:
+        assert self._child
+        return int(Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
     def launch(self) -> None:
         with self.log.open("ab") as log:
             self._child = subprocess.Popen(

@@ -45,11 +45,11 @@ def running_plant(environment, folder, replicas, arguments):
 class Load:
     """Cameras that send each view to any ingest replica, and retry until it is acknowledged."""
 
-    def __init__(self, ports, parts, pause, senders=1):
+    def __init__(self, ports, parts, pause, senders=1, first=0):
         """`parts` are (line, {view: file's bytes}, the outcome with no faults)."""
-        self.acknowledged = {}
+        self.acknowledged, self.refusals = {}, 0
         self._stop, self._failed = threading.Event(), False
-        self._ports, self._parts, self._numbers = itertools.cycle(ports), itertools.cycle(parts), itertools.count()
+        self._ports, self._parts, self._numbers = itertools.cycle(ports), itertools.cycle(parts), itertools.count(first)
         self._threads = [threading.Thread(target=self._send, args=(pause,)) for _ in range(senders)]
 
     def __enter__(self):
@@ -77,18 +77,16 @@ class Load:
                 url = f"http://127.0.0.1:{next(self._ports)}/lines/{line}/frames"
                 if (answer := client.post(url, content=content, **request)).status_code == 202:
                     return answer.json()["inspection"]
+                self.refusals += answer.status_code == 429
             time.sleep(0.1)
         return None
 
 
-def lines_and_parts(folder, models, lines):
-    """`models` are (model folder, folder of its parts). The arguments for ingest, and the parts for `Load`.
-
-    No fault outlasts these deadlines, so every part must get its fault-free outcome.
-    """
+def lines_and_parts(folder, models, lines, deadlines=(3600,)):
+    """`models` are (model folder, folder of its parts). The arguments for ingest, and the parts for `Load`."""
     arguments, by_line = [], []
     for number, (model, frames) in zip(range(lines), itertools.cycle(models)):
-        recipe = f"line: line-{number}\nmodel: {model}\ndeadline_seconds: 3600"
+        recipe = f"line: line-{number}\nmodel: {model}\ndeadline_seconds: {deadlines[number % len(deadlines)]}"
         arguments += ["--recipe", write(folder / f"line-{number}.yaml", recipe.encode())]
         by_line.append([(f"line-{number}", views, outcome) for views, outcome in _parts(model, frames)])
     parts = [part for own in by_line for part in own]
@@ -149,8 +147,11 @@ def has_caught_up(environment, service, name):
     return asyncio.run(committed()) == len(read_topic(environment, name))
 
 
-def check(acknowledged, records):
-    """The inspections that break each promise."""
+def check(acknowledged, records, windows=()):
+    """The inspections that break each promise.
+
+    `windows` are the (start, end) of each fault with its recovery. A part whose deadline falls in one may be held.
+    """
     contents = defaultdict(lambda: defaultdict(set))
     for record in records:
         decision = pb.Decision.FromString(record.value)
@@ -158,13 +159,20 @@ def check(acknowledged, records):
     problems = {"undecided": [], "conflicting": [], "wrongly passed": [], "changed": []}
     for inspection, expected in acknowledged.items():
         revisions = contents[inspection]
-        outcomes = [OUTCOMES[pb.Decision.FromString(min(revisions[number])).outcome] for number in sorted(revisions)]
+        decisions = [pb.Decision.FromString(min(revisions[number])) for number in sorted(revisions)]
+        outcomes = [OUTCOMES[decision.outcome] for decision in decisions]
         found = {
             "undecided": not outcomes,
             "conflicting": any(len(values) > 1 for values in revisions.values()),
             "wrongly passed": "pass" in outcomes and expected != "pass",
-            "changed": outcomes and outcomes[-1] != expected,
+            "changed": outcomes and outcomes[-1] != expected and not _is_held_by_a_fault(decisions[-1], windows),
         }
         for problem in filter(found.get, found):
             problems[problem].append(inspection)
     return {problem: inspections for problem, inspections in problems.items() if inspections}
+
+
+def _is_held_by_a_fault(decision, windows):
+    deadline = decision.deadline.ToMilliseconds() / 1000
+    is_late = decision.outcome == pb.OUTCOME_REVIEW and any(reason.code == "late" for reason in decision.reasons)
+    return is_late and any(start <= deadline <= end for start, end in windows)

@@ -111,11 +111,18 @@ def test_the_checker_fails_when_offsets_are_committed_before_handling(plant_envi
         assert set(check(load.acknowledged, read_topic(plant_environment, "decisions"))) == {"undecided"}
 
 
-def test_the_checker_finds_conflicts_and_wrong_passes():
-    class Record:
-        def __init__(self, **fields):
-            self.value = pb.Decision(inspection="a", revision=1, **fields).SerializeToString()
+class Record:
+    def __init__(self, **fields):
+        self.value = pb.Decision(inspection="a", revision=1, **fields).SerializeToString()
 
+
+def test_the_checker_excuses_a_late_hold_only_within_a_fault():
+    records = [Record(outcome=pb.OUTCOME_REVIEW, reasons=[{"code": "late"}], deadline={"seconds": 50})]
+    assert check({"a": "pass"}, records, [(40, 60)]) == {}
+    assert check({"a": "pass"}, records, [(10, 30)]) == {"changed": ["a"]}
+
+
+def test_the_checker_finds_conflicts_and_wrong_passes():
     records = [Record(outcome=pb.OUTCOME_PASS), Record(outcome=pb.OUTCOME_PASS, part="other")]
     assert set(check({"a": "reject"}, records)) == {"conflicting", "wrongly passed", "changed"}
 
