@@ -6,7 +6,7 @@ import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
 
 from sightgate.adapters.retry import ConflictError
-from sightgate.adapters.tables import decisions, inspections
+from sightgate.adapters.tables.ledger import decisions, inspections
 from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.v1 import events_pb2 as pb
 

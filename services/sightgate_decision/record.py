@@ -46,6 +46,7 @@ class Record:
         for name, source in (("stats", scored.verified), ("evidence", scored), ("heat", scored)):
             if source.HasField(name):
                 getattr(result, name).CopyFrom(getattr(source, name))
+        result.signature = scored.signature
         self.changed = True
 
     def add_review(self, review: pb.ReviewSubmitted, now: float) -> None:

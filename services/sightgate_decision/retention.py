@@ -6,7 +6,7 @@ import sqlalchemy as sql
 
 from sightgate.adapters.database import Database
 from sightgate.adapters.store import Store
-from sightgate.adapters.tables import inspections
+from sightgate.adapters.tables.ledger import inspections
 from sightgate.events.public import overlay_key
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb

@@ -3,7 +3,7 @@
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.inference import Inference
-from sightgate.events.convert import evidence_to_wire, heat_to_wire
+from sightgate.events.convert import evidence_to_wire, heat_to_wire, signature_to_wire
 from sightgate.events.faults import failure_as_doubt
 from sightgate.events.topics import Subscription
 from sightgate.telemetry import stage
@@ -20,6 +20,7 @@ def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference
                 if scored.evidence.is_finite:
                     event.evidence.CopyFrom(evidence_to_wire(scored.evidence))
                     event.heat.CopyFrom(heat_to_wire(scored.heat))
+                    event.signature = signature_to_wire(scored.signature)
         return event
 
     return Subscription(

@@ -13,7 +13,7 @@ from sightgate.adapters.catalogue import Release
 from sightgate.adapters.database import Database
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.store import Store
-from sightgate.adapters.tables import journal
+from sightgate.adapters.tables.ledger import journal
 from sightgate.errors import SightgateError
 from sightgate.events.convert import reasons_to_wire, timestamp
 from sightgate.rules.judge import unknown_view

@@ -17,6 +17,8 @@ from sightgate.adapters.store import FolderStore, Store
 from sightgate.errors import SightgateError
 from sightgate.events.topics import Bus, Subscription
 
+_LEDGER = "ledger.sqlite"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Backend:
@@ -33,14 +35,29 @@ def is_plant() -> bool:
     return bool(os.environ.get("SIGHTGATE_KAFKA_SERVERS"))
 
 
+def existing_backend(state: Path) -> contextlib.AbstractContextManager[Backend]:
+    """For commands that work beside a running station or plant."""
+    if is_plant():
+        return plant_backend()
+    if not (state / _LEDGER).is_file():
+        raise SightgateError(f"{state} is not a station's folder: it has no {_LEDGER}. Give another --state.")
+    return folder_backend(state)
+
+
 @contextlib.contextmanager
 def station_backend(state: Path) -> Iterator[Backend]:
-    state.mkdir(parents=True, exist_ok=True)
+    state.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(state / "lock").acquire(blocking=False)
     except filelock.Timeout as error:
         raise SightgateError(f"Another station is using {state}. Stop it, or give another --state.") from error
-    with lock, contextlib.closing(Database.sqlite(state / "ledger.sqlite")) as database:
+    with lock, folder_backend(state) as backend:
+        yield backend
+
+
+@contextlib.contextmanager
+def folder_backend(state: Path) -> Iterator[Backend]:
+    with contextlib.closing(Database.sqlite(state / _LEDGER)) as database:
         database.migrate()
         store = FolderStore(state / "store")
         catalogue = Catalogue(store)

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from sightgate.errors import SightgateError
+from sightgate.monitor_settings import MonitorSettings
 from sightgate.rules.aim import Aim
 from sightgate.rules.judge import Policy
+from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
@@ -28,6 +31,14 @@ class Recipe(BaseModel):
     max_escape_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
     accepted_by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     bit_depth: Annotated[int, Field(ge=8, le=16)] | None = None
+    metadata: dict[str, str] = {}
+    shift_starts: Annotated[tuple[Annotated[int, Field(ge=0, le=23)], ...], Field(min_length=1)] = (6, 14, 22)
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+    monitor: MonitorSettings = MonitorSettings()
+
+    @property
+    def shifts(self) -> Shifts:
+        return Shifts(self.shift_starts, self.time_zone)
 
     def policy(self, card: ModelCard) -> Policy:
         risk = self.risk or card.aim.risk

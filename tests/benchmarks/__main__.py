@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import accuracy, bound, memory, speed, station
+from tests.benchmarks import accuracy, bound, domain, explanations, memory, monitors, speed, station
 
 SECTIONS = {
     # First, because a child's peak memory starts from its parent's.
@@ -19,8 +19,11 @@ SECTIONS = {
     "fit": speed.fit,
     "station": station.throughput,
     "bound": bound.simulate,
+    **domain.SECTIONS,
+    **explanations.SECTIONS,
+    **monitors.SECTIONS,
 }
-NEED_DATA = {"neu", "labelled", "good-only", "speed", "fit"}
+NEED_DATA = {"neu", "labelled", "good-only", "speed", "fit", *domain.SECTIONS, *explanations.SECTIONS}
 
 
 def processor():

@@ -128,7 +128,7 @@ def test_late_evidence_may_reject_but_does_not_drive_the_gate(line):
 )
 def test_revoking_a_pass_raises_a_recall_alert(line, revoke):
     assert line.send(line.scored("top"), line.scored("bottom"), revoke(line)) == [("pass", True), ("reject", False)]
-    assert line.count(tables.outbox, tables.outbox.c.type == "sightgate.v1.AlertRaised") == 1
+    assert line.count(tables.ledger.outbox, tables.ledger.outbox.c.type == "sightgate.v1.AlertRaised") == 1
 
 
 def test_a_person_lifts_a_hold_only_on_the_revision_that_they_saw(line):
@@ -163,7 +163,7 @@ def test_state_revision_and_outbox_commit_together_or_not_at_all(line, monkeypat
         patch.setattr(ledger.Ledger, "append", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             line.send(line.scored("top", "reject"))
-    written = (tables.inspections, tables.decisions, tables.outbox)
+    written = (tables.ledger.inspections, tables.ledger.decisions, tables.ledger.outbox)
     assert [line.count(table) for table in written] == [0, 0, 0]
     line.send(line.scored("top", "reject"))
     assert [line.count(table) for table in written] == [1, 1, 1]
@@ -229,7 +229,7 @@ def test_frames_are_deleted_only_under_their_outcomes_retention_and_never_while_
     assert kept(9999, {}) == kept(6.9, {Outcome.PASS: 7}) == set(histories)
     assert kept(7.1, {Outcome.PASS: 7, Outcome.REJECT: 30}) == set(histories) - {"passed"}
     assert kept(9999, dict.fromkeys(Outcome, 1)) == {"held", "labelled", "undecided"}
-    assert line.count(tables.decisions) == 5
+    assert line.count(tables.ledger.decisions) == 5
 
 
 def exists(store, key):

@@ -3,7 +3,7 @@ import os
 import pytest
 import sqlalchemy as sql
 
-from sightgate.adapters.tables import outbox
+from sightgate.adapters.tables.ledger import outbox
 from sightgate.events.convert import seconds
 from sightgate.recipe import Recipe
 from sightgate.runtime.package import Package

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from sightgate import telemetry
 from sightgate.adapters.database import Database
 from sightgate.adapters.retry import until_it_works
-from sightgate.adapters.tables import outbox
+from sightgate.adapters.tables.ledger import outbox
 from sightgate.events.topics import EVENT_TYPES, Bus
 
 # More than ingest lets wait, so that every accepted frame reaches the decision service at once.

@@ -3,7 +3,7 @@
 import sqlalchemy as sql
 
 from sightgate.adapters.database import Database
-from sightgate.adapters.tables import decisions, journal
+from sightgate.adapters.tables.ledger import decisions, journal
 from sightgate.v1 import events_pb2 as pb
 
 

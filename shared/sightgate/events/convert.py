@@ -61,6 +61,15 @@ def heat_from_wire(heat: pb.HeatMap) -> Floats:
     return np.frombuffer(heat.levels, np.uint8).reshape(heat.rows, heat.columns) / 255
 
 
+def signature_to_wire(signature: Floats) -> bytes:
+    return signature.astype("<f2").tobytes()
+
+
+def signature_from_wire(signature: bytes) -> Floats:
+    """(2, dimensions): the whole frame, and its most suspect patches."""
+    return np.frombuffer(signature, "<f2").astype(np.float32).reshape(2, -1)
+
+
 def timestamp(seconds_since_epoch: float) -> Timestamp:
     stamp = Timestamp()
     stamp.FromMicroseconds(round(seconds_since_epoch * 1e6))

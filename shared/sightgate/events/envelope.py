@@ -1,4 +1,4 @@
-"""Events as Kafka records: CloudEvents in binary mode, keyed by inspection."""
+"""Events as Kafka records: CloudEvents in binary mode, keyed by inspection or by camera."""
 
 import hashlib
 from collections.abc import Sequence
@@ -25,10 +25,12 @@ class Envelope:
 
 def frame_of(event: Message) -> pb.Frame | None:
     match event:
-        case pb.FrameCaptured() | pb.FrameVerified() | pb.FrameExplained():
+        case pb.FrameCaptured() | pb.FrameVerified() | pb.FrameExplained() | pb.ExplanationRequested():
             return event.frame
         case pb.FrameScored():
             return event.verified.frame
+        case pb.FrameObserved():
+            return event.result.frame
     return None
 
 
@@ -37,20 +39,29 @@ def inspection_of(event: Message) -> str:
     return str(getattr(frame_of(event) or event, "inspection", ""))
 
 
+def _key_of(event: Message) -> str:
+    match event:
+        case pb.FrameObserved():
+            return f"{event.result.frame.line}/{event.result.frame.view}"
+        case pb.AlertRaised():
+            return event.inspection or event.line
+    return inspection_of(event)
+
+
 def wrap(event: Message) -> Envelope:
-    value, inspection = event.SerializeToString(deterministic=True), inspection_of(event)
+    value, key = event.SerializeToString(deterministic=True), _key_of(event)
     headers = {
         "ce_specversion": "1.0",
         # The same on every delivery of the same event.
         "ce_id": hashlib.sha256(value).hexdigest()[:32],
         "ce_source": "sightgate",
         "ce_type": event.DESCRIPTOR.full_name,
-        "ce_subject": inspection,
+        "ce_subject": key,
         "content-type": "application/protobuf",
     }
     if frame := event.frames[-1].frame if isinstance(event, pb.Decision) and event.frames else frame_of(event):
         headers |= traceparent(frame)
-    return Envelope(topic=TOPICS[type(event)], key=inspection.encode(), value=value, headers=headers)
+    return Envelope(topic=TOPICS[type(event)], key=key.encode(), value=value, headers=headers)
 
 
 def unwrap(kind: type[Message], value: bytes | None, headers: Sequence[tuple[str, bytes | None]]) -> Message:
@@ -63,6 +74,6 @@ def unwrap(kind: type[Message], value: bytes | None, headers: Sequence[tuple[str
     except DecodeError as error:
         raise MalformedEventError(f"it is not a {name} message") from error
     frame = frame_of(event)
-    if not inspection_of(event) or (frame is not None and not (frame.id and frame.HasField("deadline"))):
+    if not _key_of(event) or (frame is not None and not (frame.id and frame.HasField("deadline"))):
         raise MalformedEventError("it lacks its inspection, its frame's id or its deadline")
     return event

@@ -11,6 +11,7 @@ import numpy as np
 from sightgate.arrays import Floats
 
 TOP_PATCHES = 4
+SIGNATURE_DIMENSIONS = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,12 @@ class NoveltyHead:
         distances = 0.5 * np.log(np.maximum(squared, 0) + 1)
         return float(np.partition(distances, -TOP_PATCHES)[-TOP_PATCHES:].mean()), distances
 
+    def signature(self, features: Floats, suspicion: Floats) -> Floats:
+        """(2, dimensions): the whole frame and its most suspect patches, along the main whitened directions."""
+        suspect = features[np.argpartition(suspicion, -TOP_PATCHES)[-TOP_PATCHES:]]
+        pooled = np.stack([features.mean(axis=0), suspect.mean(axis=0)])
+        return np.asarray((pooled - self.origin) @ self.whitening[:, -SIGNATURE_DIMENSIONS:])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
@@ -104,6 +111,7 @@ class Reading:
 class Maps:
     logits: Floats  # (patches, classes)
     novelty: Floats  # (patches,)
+    signature: Floats  # (2, dimensions)
 
 
 @dataclass(frozen=True)
@@ -114,4 +122,6 @@ class Heads:
     def __call__(self, features: Floats) -> tuple[Reading, Maps]:
         logits, patch_logits = self.classes(features)
         novelty, patch_novelty = self.novelty(features)
-        return Reading(logits=logits, novelty=novelty), Maps(logits=patch_logits, novelty=patch_novelty)
+        signature = self.novelty.signature(features, patch_logits.max(axis=1))
+        maps = Maps(logits=patch_logits, novelty=patch_novelty, signature=signature)
+        return Reading(logits=logits, novelty=novelty), maps

@@ -27,6 +27,8 @@ _Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead)
 class Scored:
     evidence: Evidence
     heat: Floats  # (rows, columns), 0 to 1
+    # (2, dimensions): features of the whole frame, and of its most suspect patches. Comparable within one model.
+    signature: Floats
 
 
 class Model:
@@ -62,7 +64,9 @@ class Model:
 
 def fuse(view: ViewCard, outputs: Sequence[tuple[Reading, Maps]]) -> Scored:
     evidence = view.fusion.evidence([reading for reading, _ in outputs])
-    return Scored(evidence, view.fusion.heat([maps for _, maps in outputs], evidence).reshape(view.size.grid))
+    maps = [own for _, own in outputs]
+    heat = view.fusion.heat(maps, evidence).reshape(view.size.grid)
+    return Scored(evidence, heat, np.hstack([own.signature for own in maps]))
 
 
 def load(folder: str | os.PathLike[str]) -> Model:

@@ -66,13 +66,21 @@ class Member(_Step):
         return {
             "samples": reading.as_rows().astype(np.float32),
             "patches": np.c_[maps.logits, maps.novelty].astype(np.float32),
+            "signature": maps.signature.astype(np.float32),
         }
 
 
 class Fusion(_Step):
     def run(self, tensors: Tensors) -> Tensors:
-        members = [(tensors[f"samples_{n}"], tensors[f"patches_{n}"]) for n in range(len(self.card.members))]
-        outputs = [(Reading.of_rows(rows), Maps(logits=p[:, :-1], novelty=p[:, -1])) for rows, p in members]
+        outputs = []
+        for member in range(len(self.card.members)):
+            patches = tensors[f"patches_{member}"]
+            maps = Maps(logits=patches[:, :-1], novelty=patches[:, -1], signature=tensors[f"signature_{member}"])
+            outputs.append((Reading.of_rows(tensors[f"samples_{member}"]), maps))
         scored = fuse(self.view, outputs)
         evidence = json.dumps(asdict(scored.evidence)).encode()
-        return {"evidence": np.array([evidence], object), "heat": scored.heat.astype(np.float32)}
+        return {
+            "evidence": np.array([evidence], object),
+            "heat": scored.heat.astype(np.float32),
+            "signature": scored.signature,
+        }

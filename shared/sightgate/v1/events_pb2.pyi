@@ -16,10 +16,19 @@ class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OUTCOME_REVIEW: _ClassVar[Outcome]
     OUTCOME_REJECT: _ClassVar[Outcome]
     OUTCOME_PASS: _ClassVar[Outcome]
+
+class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ACTION_UNSPECIFIED: _ClassVar[Action]
+    ACTION_RAISE_AUDIT_RATE: _ClassVar[Action]
+    ACTION_HOLD: _ClassVar[Action]
 OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_REVIEW: Outcome
 OUTCOME_REJECT: Outcome
 OUTCOME_PASS: Outcome
+ACTION_UNSPECIFIED: Action
+ACTION_RAISE_AUDIT_RATE: Action
+ACTION_HOLD: Action
 
 class Reason(_message.Message):
     __slots__ = ("code", "text")
@@ -30,7 +39,14 @@ class Reason(_message.Message):
     def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline")
+    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline", "is_case", "metadata")
+    class MetadataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +56,8 @@ class Frame(_message.Message):
     KEY_FIELD_NUMBER: _ClassVar[int]
     CAPTURED_AT_FIELD_NUMBER: _ClassVar[int]
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    IS_CASE_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
     id: str
     inspection: str
     line: str
@@ -49,7 +67,9 @@ class Frame(_message.Message):
     key: str
     captured_at: _timestamp_pb2.Timestamp
     deadline: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    is_case: bool
+    metadata: _containers.ScalarMap[str, str]
+    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class FrameCaptured(_message.Message):
     __slots__ = ("frame", "doubts")
@@ -141,21 +161,23 @@ class HeatMap(_message.Message):
     def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., levels: _Optional[bytes] = ...) -> None: ...
 
 class FrameScored(_message.Message):
-    __slots__ = ("verified", "model", "evidence", "heat", "doubts")
+    __slots__ = ("verified", "model", "evidence", "heat", "doubts", "signature")
     VERIFIED_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     HEAT_FIELD_NUMBER: _ClassVar[int]
     DOUBTS_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     verified: FrameVerified
     model: str
     evidence: Evidence
     heat: HeatMap
     doubts: _containers.RepeatedCompositeFieldContainer[Reason]
-    def __init__(self, verified: _Optional[_Union[FrameVerified, _Mapping]] = ..., model: _Optional[str] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+    signature: bytes
+    def __init__(self, verified: _Optional[_Union[FrameVerified, _Mapping]] = ..., model: _Optional[str] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class FrameResult(_message.Message):
-    __slots__ = ("frame", "outcome", "label", "reasons", "stats", "evidence", "heat")
+    __slots__ = ("frame", "outcome", "label", "reasons", "stats", "evidence", "heat", "signature")
     FRAME_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -163,6 +185,7 @@ class FrameResult(_message.Message):
     STATS_FIELD_NUMBER: _ClassVar[int]
     EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     HEAT_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     frame: Frame
     outcome: Outcome
     label: str
@@ -170,10 +193,11 @@ class FrameResult(_message.Message):
     stats: FrameStats
     evidence: Evidence
     heat: HeatMap
-    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., stats: _Optional[_Union[FrameStats, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ...) -> None: ...
+    signature: bytes
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., stats: _Optional[_Union[FrameStats, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("inspection", "revision", "line", "part", "recipe", "model", "outcome", "label", "reasons", "drives_gate", "awaits_person", "decided_by", "captured_at", "deadline", "decided_at", "frames")
+    __slots__ = ("inspection", "revision", "line", "part", "recipe", "model", "outcome", "label", "reasons", "drives_gate", "awaits_person", "decided_by", "captured_at", "deadline", "decided_at", "frames", "review")
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
@@ -190,6 +214,7 @@ class Decision(_message.Message):
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     DECIDED_AT_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
+    REVIEW_FIELD_NUMBER: _ClassVar[int]
     inspection: str
     revision: int
     line: str
@@ -206,45 +231,119 @@ class Decision(_message.Message):
     deadline: _timestamp_pb2.Timestamp
     decided_at: _timestamp_pb2.Timestamp
     frames: _containers.RepeatedCompositeFieldContainer[FrameResult]
-    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., recipe: _Optional[str] = ..., model: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., drives_gate: _Optional[bool] = ..., awaits_person: _Optional[bool] = ..., decided_by: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[FrameResult, _Mapping]]] = ...) -> None: ...
+    review: str
+    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., recipe: _Optional[str] = ..., model: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., drives_gate: _Optional[bool] = ..., awaits_person: _Optional[bool] = ..., decided_by: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[FrameResult, _Mapping]]] = ..., review: _Optional[str] = ...) -> None: ...
+
+class Box(_message.Message):
+    __slots__ = ("left", "top", "right", "bottom")
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
+    BOTTOM_FIELD_NUMBER: _ClassVar[int]
+    left: int
+    top: int
+    right: int
+    bottom: int
+    def __init__(self, left: _Optional[int] = ..., top: _Optional[int] = ..., right: _Optional[int] = ..., bottom: _Optional[int] = ...) -> None: ...
+
+class ExplanationRequested(_message.Message):
+    __slots__ = ("frame", "method")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    frame: Frame
+    method: str
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., method: _Optional[str] = ...) -> None: ...
 
 class FrameExplained(_message.Message):
-    __slots__ = ("frame", "overlay_key")
+    __slots__ = ("frame", "overlay_key", "method", "mask_key", "boxes")
     FRAME_FIELD_NUMBER: _ClassVar[int]
     OVERLAY_KEY_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    MASK_KEY_FIELD_NUMBER: _ClassVar[int]
+    BOXES_FIELD_NUMBER: _ClassVar[int]
     frame: Frame
     overlay_key: str
-    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., overlay_key: _Optional[str] = ...) -> None: ...
+    method: str
+    mask_key: str
+    boxes: _containers.RepeatedCompositeFieldContainer[Box]
+    def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., overlay_key: _Optional[str] = ..., method: _Optional[str] = ..., mask_key: _Optional[str] = ..., boxes: _Optional[_Iterable[_Union[Box, _Mapping]]] = ...) -> None: ...
 
 class ReviewSubmitted(_message.Message):
-    __slots__ = ("inspection", "revision", "reviewer", "outcome", "label")
+    __slots__ = ("inspection", "revision", "reviewer", "outcome", "label", "id", "seconded_by", "reinspect")
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     REVIEWER_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SECONDED_BY_FIELD_NUMBER: _ClassVar[int]
+    REINSPECT_FIELD_NUMBER: _ClassVar[int]
     inspection: str
     revision: int
     reviewer: str
     outcome: Outcome
     label: str
-    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., reviewer: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ...) -> None: ...
+    id: str
+    seconded_by: str
+    reinspect: bool
+    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., reviewer: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., id: _Optional[str] = ..., seconded_by: _Optional[str] = ..., reinspect: _Optional[bool] = ...) -> None: ...
+
+class LabelProposed(_message.Message):
+    __slots__ = ("inspection", "label")
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    inspection: str
+    label: str
+    def __init__(self, inspection: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
+
+class FrameObserved(_message.Message):
+    __slots__ = ("result", "outcome", "model")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    result: FrameResult
+    outcome: Outcome
+    model: str
+    def __init__(self, result: _Optional[_Union[FrameResult, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., model: _Optional[str] = ...) -> None: ...
+
+class Chart(_message.Message):
+    __slots__ = ("title", "values", "limits")
+    class LimitsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    TITLE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    title: str
+    values: _containers.RepeatedScalarFieldContainer[float]
+    limits: _containers.ScalarMap[str, float]
+    def __init__(self, title: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., limits: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class AlertRaised(_message.Message):
-    __slots__ = ("id", "kind", "line", "inspection", "text", "raised_at")
+    __slots__ = ("id", "kind", "line", "inspection", "text", "raised_at", "view", "action", "chart")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     RAISED_AT_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    CHART_FIELD_NUMBER: _ClassVar[int]
     id: str
     kind: str
     line: str
     inspection: str
     text: str
     raised_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., line: _Optional[str] = ..., inspection: _Optional[str] = ..., text: _Optional[str] = ..., raised_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    view: str
+    action: Action
+    chart: Chart
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., line: _Optional[str] = ..., inspection: _Optional[str] = ..., text: _Optional[str] = ..., raised_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., view: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., chart: _Optional[_Union[Chart, _Mapping]] = ...) -> None: ...
 
 class DeadLetter(_message.Message):
     __slots__ = ("topic", "key", "value", "headers", "handler", "cause", "failed_at")

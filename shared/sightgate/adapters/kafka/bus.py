@@ -200,7 +200,7 @@ def _dead_letter(handler: str, record: ConsumerRecord, error: Exception) -> Enve
 
 def _hold(handler: str, event: Message) -> list[Envelope]:
     """Hold the part now, rather than at its deadline. A hold that itself failed is not sent round again."""
-    frame = frame_of(event)
+    frame = frame_of(event) if isinstance(event, pb.FrameCaptured | pb.FrameVerified | pb.FrameScored) else None
     if frame is None or (isinstance(event, pb.FrameScored) and any(d.code == _DEAD_LETTER for d in event.doubts)):
         return []
     doubt = pb.Reason(code=_DEAD_LETTER, text=f"the {handler} service could not handle the frame.")

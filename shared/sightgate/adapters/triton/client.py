@@ -164,7 +164,7 @@ async def _infer(client: InferenceServerClient, view: _View, frame: Pixels, head
     answer = await client.infer(view.ensemble, [tensor], headers=headers, client_timeout=_SCORE_SECONDS)
     fields = json.loads(answer.as_numpy("evidence")[0, 0])
     fields["members"] = tuple(MemberAnswer(**member) for member in fields["members"])
-    return Scored(Evidence(**fields), answer.as_numpy("heat")[0])
+    return Scored(Evidence(**fields), answer.as_numpy("heat")[0], answer.as_numpy("signature")[0])
 
 
 def _check(model: str, found: Evidence, expected: Evidence) -> None:

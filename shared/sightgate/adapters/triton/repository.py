@@ -11,6 +11,7 @@ from sightgate.runtime.package import CARD, Package
 Form = Literal["cpu", "gpu"]
 FORMS: tuple[Form, ...] = ("cpu", "gpu")
 MAX_BATCH = 16
+_OUTPUTS = ("evidence", "heat", "signature")
 
 # A tensor's type and dimensions, by its name without the member's number.
 _TENSORS = {
@@ -19,6 +20,7 @@ _TENSORS = {
     "features": (schema.TYPE_FP32, [-1, -1, -1]),
     "samples": (schema.TYPE_FP32, [-1, -1]),
     "patches": (schema.TYPE_FP32, [-1, -1]),
+    "signature": (schema.TYPE_FP32, [2, -1]),
     "evidence": (schema.TYPE_STRING, [1]),
     "heat": (schema.TYPE_FP32, [-1, -1]),
 }
@@ -46,10 +48,10 @@ def build_repository(package: Package, form: Form) -> dict[str, bytes]:
                 source = features
             else:
                 own["backbone.onnx"] = graph
-            outputs = {name: f"{name}_{member}" for name in ("samples", "patches")}
+            outputs = {name: f"{name}_{member}" for name in ("samples", "patches", "signature")}
             ensemble.add_python(f"member{member}", "Member", source, outputs, own, member)
             fused |= {name: name for name in outputs.values()}
-        ensemble.add_python("fusion", "Fusion", fused, {"evidence": "evidence", "heat": "heat"})
+        ensemble.add_python("fusion", "Fusion", fused, {name: name for name in _OUTPUTS})
         ensemble.close()
     return files
 
@@ -91,7 +93,7 @@ class _Ensemble:
     def close(self) -> None:
         # An object store has no empty folders, and Triton needs the version's.
         how = {"platform": "ensemble", "ensemble_scheduling": {"step": self._steps}}
-        self._write(self._name, ["frame"], ["evidence", "heat"], {"keep": b""}, **how)
+        self._write(self._name, ["frame"], list(_OUTPUTS), {"keep": b""}, **how)
 
     def _write(self, name: str, inputs: list[str], outputs: list[str], files: Mapping[str, bytes], **how: Any) -> None:
         def described(tensors: list[str]) -> list[dict[str, Any]]:

@@ -1,9 +1,8 @@
-"""The tables as `migrations` leaves them. Each has one service that writes it. Times are seconds since the epoch."""
+"""What ingest and decision write."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
-metadata = MetaData()
-_Sequence = BigInteger().with_variant(Integer, "sqlite")
+from sightgate.adapters.tables.base import Serial, metadata
 
 # Ingest: every frame that was accepted.
 journal = Table(
@@ -39,7 +38,7 @@ inspections = Table(
 decisions = Table(
     "decisions",
     metadata,
-    Column("sequence", _Sequence, primary_key=True),
+    Column("sequence", Serial, primary_key=True),
     Column("inspection", Text, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("line", Text, nullable=False),
@@ -55,7 +54,7 @@ decisions = Table(
 outbox = Table(
     "outbox",
     metadata,
-    Column("sequence", _Sequence, primary_key=True),
+    Column("sequence", Serial, primary_key=True),
     Column("owner", Text, nullable=False),
     Column("written_at", Double, nullable=False),
     Column("type", Text, nullable=False),

@@ -1,0 +1,1 @@
+"""Drift and trends, for each camera, to alerts."""

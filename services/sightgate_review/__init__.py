@@ -1,0 +1,1 @@
+"""The web station: queues, claims, labels, audits and accounts."""

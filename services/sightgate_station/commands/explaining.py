@@ -1,0 +1,5 @@
+"""Commands that explain a model's answers."""
+
+import typer
+
+app = typer.Typer()

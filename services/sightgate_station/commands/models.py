@@ -1,0 +1,141 @@
+"""Commands that make, use and measure a model."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import sightgate
+from sightgate.errors import SightgateError
+from sightgate.rules.verdict import Risk
+from sightgate.training.sources import DEFAULT_BACKBONES, Precision
+from sightgate_station.commands.options import (
+    Backbones,
+    BitDepth,
+    Data,
+    Good,
+    Jsonl,
+    Manifest,
+    ModelFolder,
+    NoGood,
+    Pattern,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to write.")],
+    seed: Annotated[int, Option(min=0, help="The same seed and data give the same model.")] = 0,
+    risk: Annotated[Risk, Option(help="standard aims at 5% escapes or fewer; high and assist at 1%.")] = Risk.STANDARD,
+    recall: Annotated[float | None, Option(help="Aim to stop this share of defective parts, such as 0.99.")] = None,
+    cost_ratio: Annotated[float | None, Option(help="Aim at least cost: one escape, in stopped good parts.")] = None,
+    fence: Annotated[bool, Option("--fence", help="Hold parts above the box-plot fence of the uncertainty.")] = False,
+    good: Good = None,
+    no_good: NoGood = False,
+    pattern: Pattern = None,
+    manifest: Manifest = None,
+    boxes: Annotated[Path | None, Option(help="A CSV file with the columns image, xmin, ymin, xmax, ymax.")] = None,
+    backbones: Backbones = None,
+    input_size: Annotated[int | None, Option(help="Show the networks this many pixels, squared.")] = None,
+    bit_depth: BitDepth = None,
+    precision: Annotated[Precision, Option(help="auto: int8 where it is safe and faster.")] = Precision.AUTO,
+    replace: Annotated[bool, Option("--replace", help="Replace a model that is already in MODEL.")] = False,
+) -> None:
+    """Train a model on folders of photos."""
+    from sightgate_station import terminal
+
+    # Unwinding removes the scratch files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    aim = sightgate.Aim(risk=risk, recall=recall, cost_ratio=cost_ratio, fence=fence)
+    try:
+        model = sightgate.train(
+            data,
+            out,
+            seed=seed,
+            aim=aim,
+            good=_good_classes(good, no_good),
+            pattern=pattern,
+            manifest=manifest,
+            boxes=boxes,
+            backbones=backbones or (),
+            input_size=input_size,
+            bit_depth=bit_depth,
+            precision=precision,
+            replace=replace,
+            progress=terminal.TerminalProgress(),
+        )
+    except KeyboardInterrupt:
+        terminal.say("Cancelled. No model was written.")
+        raise typer.Exit(130) from None
+    terminal.print_model(model, out)
+
+
+@app.command()
+def inspect(
+    model: ModelFolder,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders.")],
+    jsonl: Jsonl = False,
+    heatmaps: Annotated[Path | None, Option(metavar="FOLDER", help="Write a heat-map overlay for each image.")] = None,
+    pattern: Pattern = None,
+    manifest: Manifest = None,
+    bit_depth: BitDepth = None,
+) -> None:
+    """Pass, reject or hold each image."""
+    from sightgate_station.inspect_command import run_inspect
+
+    run_inspect(model, paths, jsonl=jsonl, heatmaps=heatmaps, pattern=pattern, manifest=manifest, bit_depth=bit_depth)
+
+
+@app.command()
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    report: Annotated[Path, Option(help="The HTML report to write.")] = Path("sightgate-report.html"),
+    good: Good = None,
+    no_good: NoGood = False,
+    pattern: Pattern = None,
+    manifest: Manifest = None,
+    bit_depth: BitDepth = None,
+) -> None:
+    """Measure a model on labelled photos: DATA/test where there is one."""
+    from sightgate_station import terminal
+
+    evaluation = sightgate.evaluate(
+        model,
+        data,
+        report=report,
+        good=_good_classes(good, no_good),
+        pattern=pattern,
+        manifest=manifest,
+        bit_depth=bit_depth,
+        progress=terminal.TerminalProgress(),
+    )
+    for warning in evaluation.warnings:
+        terminal.say(warning, "yellow")
+    if json:
+        terminal.print_json(evaluation.as_json())
+    else:
+        terminal.print_evaluation(evaluation)
+    terminal.say(f"Wrote {report}")
+
+
+@app.command("backbones")
+def save_backbones(folder: Path, backbones: Backbones = None) -> None:
+    """Download backbones into FOLDER, for `train --backbone FOLDER` on a machine with no network."""
+    from sightgate.training.export import save_backbone
+
+    for name in backbones or DEFAULT_BACKBONES:
+        save_backbone(name, folder / Path(name).name)
+        typer.echo(folder / Path(name).name)
+
+
+def _good_classes(good: list[str] | None, no_good: bool) -> list[str] | None:
+    if good and no_good:
+        raise SightgateError("Give --good or --no-good, not both.")
+    return [] if no_good else good or None

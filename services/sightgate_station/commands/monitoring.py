@@ -1,0 +1,5 @@
+"""Commands that look back at how lines have run."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,84 @@
+"""Commands that run a station or a plant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sightgate.errors import SightgateError
+from sightgate.rules.verdict import Outcome
+from sightgate_station.commands.options import (
+    DEFAULT_STATE,
+    Backbones,
+    Jsonl,
+    Port,
+    State,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, Option(help="Where the demo keeps its files.")] = Path("sightgate-demo"),
+    parts: Annotated[int, Option(min=0, help="Parts to run down the line. 0 runs until stopped.")] = 80,
+    rate: Annotated[float, Option(min=0.01, help="Parts a second.")] = 8,
+    port: Port = 0,
+    backbones: Backbones = None,
+) -> None:
+    """Simulate a line, train on it, and watch the decisions."""
+    from sightgate_station.demo import run_demo
+
+    run_demo(folder, parts=parts, rate=rate, port=port, backbones=backbones or ())
+
+
+@app.command()
+def serve(
+    services: Annotated[list[str] | None, Argument(metavar="[SERVICE]...", help="All of them by default.")] = None,
+    model: Annotated[Path | None, Option(help="Run one line, named 'main', with this model.")] = None,
+    watch: Annotated[Path | None, Option(metavar="FOLDER", help="With --model: inspect files that appear.")] = None,
+    recipes: Annotated[list[Path] | None, Option("--recipe", help="A line's YAML settings. Repeat it.")] = None,
+    state: State = DEFAULT_STATE,
+    host: Annotated[str, Option(help="There is no login, so open it only to a trusted network.")] = "127.0.0.1",
+    port: Port = 8420,
+    keep_passed: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete passed frames.")] = None,
+    keep_rejected: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete rejected frames.")] = None,
+    jsonl: Jsonl = False,
+) -> None:
+    """Take frames from folders and over HTTP, and decide each part.
+
+    With SIGHTGATE_KAFKA_SERVERS set, run the named services as part of a plant.
+    """
+    from sightgate.recipe import Recipe, read_recipe
+    from sightgate_station.serve import run_serve
+
+    if (model and recipes) or (watch and not model):
+        raise SightgateError("Give either --model MODEL [--watch FOLDER] or --recipe FILE.")
+    lines = [Recipe(line="main", model=str(model), watch=watch)] if model else list(map(read_recipe, recipes or ()))
+    stated = {Outcome.PASS: keep_passed, Outcome.REJECT: keep_rejected}
+    keep_days = {outcome: days for outcome, days in stated.items() if days}
+    run_serve(lines, services or (), state=state, host=host, port=port, jsonl=jsonl, keep_days=keep_days)
+
+
+@app.command()
+def setup(
+    partitions: Annotated[int, Option(min=1, help="Of each new topic: the most replicas a service can use.")] = 12,
+    replicas: Annotated[
+        int | None, Option(min=1, help="Of each new topic. Three, or as many as there are brokers.")
+    ] = None,
+) -> None:
+    """Create a plant's topics and bucket, and migrate its ledger."""
+    from sightgate_station.plant_commands import run_setup
+
+    run_setup(partitions, replicas)
+
+
+@app.command()
+def dead_letters(replay: Annotated[bool, Option("--replay", help="Send them to their topics again.")] = False) -> None:
+    """List the events that a plant's services gave up on."""
+    import asyncio
+
+    from sightgate_station.plant_commands import run_dead_letters
+
+    asyncio.run(run_dead_letters(replay=replay))

@@ -1,0 +1,1 @@
+"""Explanation methods other than the model's own heat map."""
