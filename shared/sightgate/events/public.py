@@ -6,8 +6,17 @@ from sightgate.events.convert import verdict_from_wire
 from sightgate.v1 import events_pb2 as pb
 
 
-def overlay_key(frame: pb.Frame) -> str:
-    return f"overlays/{frame.id[:2]}/{frame.id}.jpg"
+def overlay_key(frame: pb.Frame, method: str = "") -> str:
+    """With no method, that of the model's own heat map."""
+    return f"overlays/{_name(frame, method)}.jpg"
+
+
+def mask_key(frame: pb.Frame, method: str = "") -> str:
+    return f"masks/{_name(frame, method)}.png"
+
+
+def _name(frame: pb.Frame, method: str) -> str:
+    return f"{frame.id[:2]}/{frame.id}{method and '.'}{method}"
 
 
 def is_explained(decision: pb.Decision, result: pb.FrameResult) -> bool:

@@ -27,3 +27,7 @@ def draw_overlay(pixels: Pixels, heat: Floats, longest_side: int = 1600) -> Pixe
 
 def encode_jpeg(pixels: Pixels) -> bytes:
     return bytes(imagecodecs.jpeg8_encode(pixels, level=90))
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    return bytes(imagecodecs.png_encode(pixels))
