@@ -7,7 +7,7 @@ from sightgate.adapters.frames import FrameReader
 from sightgate.events.convert import reasons_to_wire
 from sightgate.events.faults import failure_as_doubt
 from sightgate.events.topics import Subscription
-from sightgate.rules.domain import check_domain
+from sightgate.rules.domain import check_domain, check_metadata
 from sightgate.runtime.preprocess import measure
 from sightgate.telemetry import stage
 from sightgate.v1 import events_pb2 as pb
@@ -21,7 +21,10 @@ def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Sub
             with stage("odd", frame), failure_as_doubt("the domain check", verified.doubts):
                 prepared = frames.prepared(frame)
                 stats = measure(prepared.pixels, prepared.original)
-                doubts = check_domain(stats, catalogue.release(frame.recipe).card.views[frame.view].domain)
+                card = catalogue.release(frame.recipe).card
+                doubts = check_metadata(frame.metadata, card.metadata) + check_domain(
+                    stats, card.views[frame.view].domain
+                )
                 verified.MergeFrom(
                     pb.FrameVerified(
                         stats=pb.FrameStats(**asdict(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from sightgate.data.metadata import split_field
 from sightgate.errors import SightgateError
 from sightgate.imaging.decode import read_image
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg
@@ -23,12 +24,18 @@ def run_inspect(
     heatmaps: Path | None,
     pattern: str | None,
     manifest: Path | None,
+    metadata: Sequence[str],
     bit_depth: int | None,
 ) -> None:
+    declared = {name: value for name, value in map(split_field, metadata) if value}
+    if len(declared) < len(metadata):
+        raise SightgateError("Give each --metadata field once, with its value, like camera=left.")
     model = load(model_folder)
     # Rows that stream onto the same terminal are progress enough.
     progress = terminal.TerminalProgress(bars=terminal.err.is_terminal and not terminal.out.is_terminal)
-    results = inspect(model, paths, pattern=pattern, manifest=manifest, bit_depth=bit_depth, progress=progress)
+    results = inspect(
+        model, paths, pattern=pattern, manifest=manifest, metadata=declared, bit_depth=bit_depth, progress=progress
+    )
     tally: Counter[Outcome] = Counter()
     for result, overlay in _with_overlays(results, heatmaps, bit_depth or model.card.bit_depth):
         if jsonl:

@@ -105,6 +105,7 @@ def print_model(model: "Model", folder: object) -> None:
         ("Model", f"{model.id} in {folder}"),
         ("Members", ", ".join(f"{member.backbone} ({member.precision})" for member in card.members)),
         *(("Domain" if len(card.views) == 1 else f"Domain of {name}", v.domain) for name, v in card.views.items()),
+        *((f"Verified {name}", ", ".join(values)) for name, values in card.metadata.items()),
         ("Aim", card.aim),
         ("Escape rate", card.bound),
     ]
@@ -123,10 +124,33 @@ def print_model(model: "Model", folder: object) -> None:
 def print_evaluation(evaluation: "Evaluation") -> None:
     from sightgate.evaluation.evaluate import TITLES
 
-    facts: list[tuple[str, object]] = [(TITLES[name], value) for name, value in evaluation.figures().items() if value]
+    earlier = evaluation.before.figures() if evaluation.before else {}
+    facts = [
+        (TITLES[name], f"{value}; before: {earlier[name]}" if earlier.get(name) else str(value))
+        for name, value in evaluation.figures().items()
+        if value
+    ]
     if evaluation.calibration_error is not None:
-        facts.append(("Expected calibration error", f"{evaluation.calibration_error:.4f}"))
+        by_chance = f"({evaluation.calibration_floor:.4f} if it were perfectly calibrated)"
+        facts.append(("Expected calibration error", f"{evaluation.calibration_error:.4f} {by_chance}"))
     _print_facts(facts)
-    for table in (_counts("Outcome", evaluation.outcomes), _counts("Model's label", evaluation.confusion)):
-        out.print()
-        out.print(table)
+    tables = {
+        "Outcome": evaluation.outcomes,
+        "Model's label": evaluation.confusion,
+        "Held as": evaluation.flags,
+        "Before \\ after": evaluation.changes,
+    }
+    for corner, counts in tables.items():
+        if counts:
+            out.print()
+            out.print(_counts(corner, counts))
+    findings = [
+        f"Frames whose {group.field} is {group.value} are {name} more often: {getattr(group, name)}."
+        for group in evaluation.groups
+        for name in group.worse
+    ] + [
+        f"Held and mistaken frames are more often {trait.text}. Fix that, or train with --augment {trait.augmentation}."
+        for trait in evaluation.shared_traits[:1]
+    ]
+    for finding in findings:
+        out.print(f"\n{plain(finding)}", style="yellow", soft_wrap=True)

@@ -2,20 +2,20 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sightgate.arrays import Floats, Pixels
-from sightgate.data.manifest import read_manifest
+from sightgate.data.manifest import Entry, read_manifest
 from sightgate.data.pattern import Identity, NamePattern
 from sightgate.errors import SightgateError, UnreadableImageError
 from sightgate.imaging.decode import check_bit_depth, read_image
 from sightgate.imaging.files import printable, walk_files
 from sightgate.parallel import stream_map
 from sightgate.progress import SILENT, Progress
-from sightgate.rules.domain import check_domain
+from sightgate.rules.domain import FrameStats, check_domain, check_metadata
 from sightgate.rules.judge import Evidence, apply_policy, judge_frame, judge_part, unknown_view, unreadable
 from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
 from sightgate.runtime.model import Model, Scored, load
@@ -34,6 +34,10 @@ class Result:
     reasons: tuple[Reason, ...]
     view: str | None = None
     evidence: Evidence | None = None
+    stats: FrameStats | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # This frame's own, before the part's other views and the risk level have their say.
+    frame_verdict: Verdict
     heat: Floats | None = field(default=None, repr=False, compare=False)
     # Recognises a copy of a training frame.
     thumbnail: Floats | None = field(default=None, repr=False, compare=False)
@@ -59,6 +63,7 @@ class Result:
             "defect_score": self.defect_score,
             "reasons": [str(reason) for reason in self.reasons],
             "view": self.view,
+            "stats": asdict(self.stats) if self.stats else None,
         } | {name: evidence.get(name) for name in measures}
 
 
@@ -68,35 +73,49 @@ def inspect(
     *,
     pattern: str | None = None,
     manifest: AnyPath | None = None,
+    metadata: Mapping[str, str] | None = None,
     bit_depth: int | None = None,
     progress: Progress = SILENT,
 ) -> Iterator[Result]:
     """Yield a result for each file, and each file below each folder, in order.
 
     A model with several views needs each file's part and view: from its own pattern, `pattern` or `manifest`.
+    What `metadata` and the manifest's further columns declare is checked against what the model was verified for.
     """
     check_bit_depth(bit_depth)
     loaded = model if isinstance(model, Model) else load(model)
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     files = [file for path in given for file in (walk_files(path) if path.is_dir() else [path])]
+    listed = {e.path.resolve(): e for e in read_manifest(Path(manifest), Path(manifest).parent)} if manifest else {}
+    entries = [listed.get(file.resolve()) for file in files] if manifest else None
+    declared = dict.fromkeys(files, metadata or {})
+    declared |= {file: {**declared[file], **e.metadata} for file, e in zip(files, entries or (), strict=False) if e}
     if len(loaded.card.views) == 1:
-        return inspect_cases(loaded, [(file, "", number) for number, file in enumerate(files)], bit_depth, progress)
-    identities = _identify(files, pattern or loaded.card.training.pattern, Path(manifest) if manifest else None)
+        return inspect_cases(loaded, [(file, "", n) for n, file in enumerate(files)], bit_depth, progress, declared)
+    identities = _identify(files, pattern or loaded.card.training.pattern, entries)
     frames = [
         (file, found.view, (found.scope, found.part)) if found else (file, "", file)
         for file, found in zip(files, identities, strict=True)
     ]
-    return inspect_cases(loaded, frames, bit_depth, progress)
+    return inspect_cases(loaded, frames, bit_depth, progress, declared)
 
 
 def inspect_cases(
-    model: Model, frames: Sequence[tuple[Path, str, Hashable]], bit_depth: int | None, progress: Progress
+    model: Model,
+    frames: Sequence[tuple[Path, str, Hashable]],
+    bit_depth: int | None,
+    progress: Progress,
+    metadata: Mapping[Path, Mapping[str, str]],
 ) -> Iterator[Result]:
     """`frames` are (file, view, case). The frames of one case are judged together, as one part."""
     views, policy = list(model.card.views), model.card.policy
+    given = [{name.lower() for name in declared} for declared in metadata.values()]
+    if unchecked := [name for name in model.card.metadata if any(name not in names for names in given)]:
+        progress.note(f"Not checked where it is not declared: the frames' {', '.join(unchecked)}.")
 
     def inspect_frame(frame: tuple[Path, str, Hashable]) -> Result:
-        return _inspect_frame(model, frame[0], frame[1] if len(views) > 1 else views[0], bit_depth)
+        path, view, _ = frame
+        return _inspect_frame(model, path, view if len(views) > 1 else views[0], bit_depth, metadata[path])
 
     results = progress.track(stream_map(inspect_frame, frames), "Inspecting", len(frames))
     if len(views) == 1:
@@ -108,34 +127,44 @@ def inspect_cases(
     return (result.with_verdict(apply_policy(judge_part(by_case[case], views), policy)) for case, result in judged)
 
 
-def _inspect_frame(model: Model, path: Path, view: str, bit_depth: int | None) -> Result:
-    blank = Result(path=path, outcome=Outcome.REVIEW, label=None, reasons=(), view=view or None)
+def _inspect_frame(model: Model, path: Path, view: str, bit_depth: int | None, metadata: Mapping[str, str]) -> Result:
+    def result(verdict: Verdict) -> Result:
+        return Result(path=path, view=view or None, metadata=metadata, frame_verdict=verdict, **vars(verdict))
+
     if view not in model.card.views:
-        return blank.with_verdict(hold(unknown_view(view, list(model.card.views))))
+        return result(hold(unknown_view(view, list(model.card.views))))
     try:
         pixels = read_image(path, bit_depth or model.card.bit_depth)
     except UnreadableImageError as error:
-        return blank.with_verdict(hold(unreadable(error)))
-    verdict, scored = inspect_pixels(model, pixels, view)
+        return result(hold(unreadable(error)))
+    verdict, scored, stats = _examine(model, pixels, view, metadata)
     if not scored.evidence.is_finite:
-        return blank.with_verdict(verdict)
-    return replace(blank, evidence=scored.evidence, heat=scored.heat, thumbnail=thumbnail(pixels)).with_verdict(verdict)
+        return result(verdict)
+    return replace(
+        result(verdict), evidence=scored.evidence, stats=stats, heat=scored.heat, thumbnail=thumbnail(pixels)
+    )
 
 
 def inspect_pixels(model: Model, pixels: Pixels, view: str) -> tuple[Verdict, Scored]:
     """One decoded frame's verdict, before the part's other views and the risk level have their say."""
+    return _examine(model, pixels, view, {})[:2]
+
+
+def _examine(
+    model: Model, pixels: Pixels, view: str, metadata: Mapping[str, str]
+) -> tuple[Verdict, Scored, FrameStats]:
     card = model.card.views[view]
     prepared = prepare(pixels, card.size)
-    scored = model.score(prepared, view)
-    doubts = check_domain(measure(prepared, Size.of(pixels)), card.domain)
-    return judge_frame(scored.evidence, card.limits, doubts), scored
+    scored, stats = model.score(prepared, view), measure(prepared, Size.of(pixels))
+    doubts = check_metadata(metadata, model.card.metadata, complete=False) + check_domain(stats, card.domain)
+    return judge_frame(scored.evidence, card.limits, doubts, stats.brightness), scored, stats
 
 
-def _identify(files: Sequence[Path], pattern: str | None, manifest: Path | None) -> list[Identity | None]:
-    if manifest is not None:
-        entries = read_manifest(manifest, manifest.parent)
-        listed = {entry.path.resolve(): Identity(entry.part, entry.view or "") for entry in entries}
-        return [listed.get(file.resolve()) for file in files]
+def _identify(
+    files: Sequence[Path], pattern: str | None, entries: Sequence[Entry | None] | None
+) -> list[Identity | None]:
+    if entries is not None:
+        return [Identity(entry.part, entry.view or "") if entry else None for entry in entries]
     if pattern is None:
         raise SightgateError("This model judges parts from several views. Give --pattern or --manifest to name them.")
     names = NamePattern(pattern)

@@ -25,5 +25,6 @@ def test_the_report_stands_alone_and_shows_every_mistake_as_text(model, flanges,
         assert page.locator("#escapes figure").count() == evaluation.escapes.count > 0
         assert MARKUP in page.locator("#escapes figcaption").first.inner_text()
         assert "misfiled.png" in page.locator("#false-rejects").inner_text()
-        assert page.locator("img[src^='data:image/svg']").count() == 3
+        assert page.locator("img[src^='data:image/svg']").count() == 4
+        assert "brightness, if labelled good" in page.locator("#domain").inner_text()
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

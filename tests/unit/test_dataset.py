@@ -4,6 +4,7 @@ import pytest
 from sightgate.data.annotations import find_annotations
 from sightgate.data.dataset import find_dataset, mark_good
 from sightgate.data.labels import find_good_folders
+from sightgate.data.metadata import verified_metadata
 from sightgate.data.pattern import NamePattern
 from sightgate.errors import DataError
 from sightgate.simulator.line import encode_png
@@ -132,6 +133,16 @@ def test_a_bad_manifest_is_refused_with_its_cause(tmp_path, content, cause):
     write(tmp_path / "manifest.csv", content)
     with pytest.raises(DataError, match=cause):
         dataset(tmp_path, ["good/a.png"])
+
+
+def test_a_model_is_verified_for_its_cameras_and_for_what_is_declared(tmp_path):
+    write(tmp_path / "manifest.csv", b"path,part,Camera,shift,site\ngood/a.png,1,L,day,x\nbad/b.png,2,R,night,\n")
+    samples = dataset(tmp_path, ["good/a.png", "bad/b.png"]).samples
+    found = verified_metadata(samples, ["site", "Product=a=b", "camera=M"])
+    assert found == {"camera": ["L", "M", "R"], "product": ["a=b"], "site": ["x"]}
+    for declared, cause in {"population": "No manifest gives the population", "camera=": "like camera=left"}.items():
+        with pytest.raises(DataError, match=cause):
+            verified_metadata(samples, [declared])
 
 
 def test_masks_and_boxes_mark_their_pixels(tmp_path):

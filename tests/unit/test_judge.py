@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sightgate.rules.aim import EscapeBound
-from sightgate.rules.domain import FrameStats, check_domain, fit_domain
+from sightgate.rules.domain import Range
 from sightgate.rules.judge import Limits, Policy, apply_policy, judge_frame, judge_part
 from sightgate.rules.verdict import Outcome, Reason, Risk, Verdict
 from tests.helpers import evidence
@@ -95,32 +96,10 @@ def test_the_risk_level_says_what_is_decided_alone(risk, upper, accepted_by, aft
     assert apply_policy(Verdict(Outcome.REJECT), policy).outcome == after_reject
 
 
-def stats(**changes):
-    return FrameStats(**{"width": 1280, "height": 1024, "chroma": 0.0, "brightness": 120.0, "sharpness": 2.0} | changes)
-
-
-any_stats = st.builds(
-    stats, width=st.integers(1, 9000), chroma=st.floats(0, 99), brightness=st.floats(0, 255), sharpness=st.floats(0, 9)
-)
-
-
-@given(st.lists(any_stats, min_size=1, max_size=9))
-def test_the_domain_holds_every_frame_that_it_was_fitted_on(frames):
-    assert not any(check_domain(frame, fit_domain(frames)) for frame in frames)
-
-
 @pytest.mark.parametrize(
-    ("change", "code"),
-    [
-        ({"width": 1281}, "size"),
-        ({"chroma": 20.0}, "channels"),
-        ({"brightness": 60.0}, "brightness"),
-        ({"brightness": 200.0}, "brightness"),
-        ({"brightness": math.nan}, "brightness"),
-        ({"sharpness": 1.2}, "blur"),
-        ({"sharpness": math.nan}, "blur"),
-    ],
+    ("score", "brightness", "outcome"),
+    [(-5, 100, "pass"), (-5, 60, "review"), (-5, math.nan, "review"), (5, 60, "reject"), (5, 100, "review")],
 )
-def test_each_departure_from_the_domain_is_named(change, code):
-    domain = fit_domain([stats(brightness=level) for level in range(110, 130)])
-    assert [reason.code for reason in check_domain(stats(**change), domain)] == [code]
+def test_brightness_is_checked_against_the_class_that_the_model_names(score, brightness, outcome):
+    limits = dataclasses.replace(LIMITS, brightness={"good": Range(90, 110), "pit": Range(50, 70)})
+    assert judge_frame(evidence(score), limits, brightness=brightness).outcome == outcome

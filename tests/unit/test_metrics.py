@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from sightgate.evaluation.metrics import auroc, calibration_error, rate, reliability
+from sightgate.evaluation.metrics import auroc, calibration_error, calibration_floor, rate, reliability
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=50))
@@ -31,3 +31,7 @@ def test_calibration_error_is_the_gap_between_stated_and_found():
     confidence = np.repeat([0.65, 0.95], 100)
     correct = np.r_[np.arange(100) < 65, np.arange(100) < 75]
     assert calibration_error(reliability(confidence, correct)) == pytest.approx(0.1)
+
+
+def test_the_calibration_floor_is_the_mean_binomial_gap():
+    assert calibration_floor(np.full(100, 0.75)) == pytest.approx(np.sqrt(0.75 * 0.25 / 100 * 2 / np.pi), rel=0.1)

@@ -44,6 +44,15 @@ def train(
     input_size: Annotated[int | None, Option(help="Show the networks this many pixels, squared.")] = None,
     bit_depth: BitDepth = None,
     precision: Annotated[Precision, Option(help="auto: int8 where it is safe and faster.")] = Precision.AUTO,
+    augment: Annotated[
+        list[str] | None, Option(metavar="FAULT", help="Also learn from frames with this fault, such as uneven_light.")
+    ] = None,
+    declare: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FIELD[=VALUE]", help="Verify the model only for this value, or those in the manifest's column."
+        ),
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Replace a model that is already in MODEL.")] = False,
 ) -> None:
     """Train a model on folders of photos."""
@@ -66,6 +75,8 @@ def train(
             input_size=input_size,
             bit_depth=bit_depth,
             precision=precision,
+            augment=augment or (),
+            declare=declare or (),
             replace=replace,
             progress=terminal.TerminalProgress(),
         )
@@ -83,12 +94,24 @@ def inspect(
     heatmaps: Annotated[Path | None, Option(metavar="FOLDER", help="Write a heat-map overlay for each image.")] = None,
     pattern: Pattern = None,
     manifest: Manifest = None,
+    metadata: Annotated[
+        list[str] | None, Option(metavar="FIELD=VALUE", help="What holds for every image, such as camera=left.")
+    ] = None,
     bit_depth: BitDepth = None,
 ) -> None:
     """Pass, reject or hold each image."""
     from sightgate_station.inspect_command import run_inspect
 
-    run_inspect(model, paths, jsonl=jsonl, heatmaps=heatmaps, pattern=pattern, manifest=manifest, bit_depth=bit_depth)
+    run_inspect(
+        model,
+        paths,
+        jsonl=jsonl,
+        heatmaps=heatmaps,
+        pattern=pattern,
+        manifest=manifest,
+        metadata=metadata or (),
+        bit_depth=bit_depth,
+    )
 
 
 @app.command()
@@ -97,6 +120,7 @@ def evaluate(
     data: Data,
     json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     report: Annotated[Path, Option(help="The HTML report to write.")] = Path("sightgate-report.html"),
+    before: Annotated[Path | None, Option(metavar="MODEL", help="An earlier model to compare with.")] = None,
     good: Good = None,
     no_good: NoGood = False,
     pattern: Pattern = None,
@@ -110,6 +134,7 @@ def evaluate(
         model,
         data,
         report=report,
+        before=before,
         good=_good_classes(good, no_good),
         pattern=pattern,
         manifest=manifest,

@@ -103,5 +103,12 @@ def _from_entry(entry: Entry, root: Path) -> Sample:
         raise DataError(f"{entry.where}: {entry.path.name} is in no class folder. Add a 'label' column.")
     label, view = entry.label or folders[0], entry.view or MAIN_VIEW
     return Sample(
-        path=entry.path, name=entry.path.stem, folder=label, label=label, split=split, part=entry.part, view=view
+        path=entry.path,
+        name=entry.path.stem,
+        folder=label,
+        label=label,
+        split=split,
+        part=entry.part,
+        view=view,
+        metadata=entry.metadata,
     )

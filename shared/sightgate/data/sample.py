@@ -1,7 +1,7 @@
 """One labelled frame."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sightgate.rules.verdict import GOOD
@@ -20,6 +20,8 @@ class Sample:
     split: str
     part: str = ""
     view: str = MAIN_VIEW
+    # A manifest's further columns.
+    metadata: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def defective(self) -> bool:

@@ -63,7 +63,7 @@ def inspect_samples(
         keys.append((sample.part, shots[slot]))
         shots[slot] += 1
     frames = [(sample.path, sample.view, key) for sample, key in zip(samples, keys, strict=True)]
-    results = list(inspect_cases(model, frames, bit_depth, progress))
+    results = list(inspect_cases(model, frames, bit_depth, progress, {s.path: s.metadata for s in samples}))
     scored = [(sample, result.thumbnail) for sample, result in zip(samples, results, strict=True)]
     readable = [(sample, thumbnail) for sample, thumbnail in scored if thumbnail is not None]
     if not readable:

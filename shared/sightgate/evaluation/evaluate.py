@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sightgate.data.dataset import find_dataset
+from sightgate.errors import SightgateError
 from sightgate.evaluation.cases import Case, inspect_samples, label_samples
-from sightgate.evaluation.metrics import Estimate, Rate, auroc, calibration_error, rate, reliability
+from sightgate.evaluation.metrics import Estimate, Rate, auroc, calibration_error, calibration_floor, rate, reliability
+from sightgate.evaluation.validation import Group, Trait, compare_groups, count_flags, find_shared_traits, frames_of
 from sightgate.imaging.decode import check_bit_depth
 from sightgate.imaging.files import printable
 from sightgate.inspection import AnyPath
@@ -19,6 +22,7 @@ from sightgate.rules.verdict import GOOD, Outcome
 from sightgate.runtime.model import Model, load
 
 NOT_SCORED = "(not scored)"
+GRADES = ("right", "held", "wrong")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,8 @@ class Evaluation:
     bit_depth: int
     cases: Sequence[Case] = field(repr=False)
     warnings: Sequence[str]
+    # An earlier model on the same cases.
+    before: "Evaluation | None" = field(default=None, repr=False)
 
     def _rate(self, happened: Callable[[Case], bool], among: Callable[[Case], bool] = lambda _: True) -> Rate | None:
         cases = [case for case in self.cases if among(case)]
@@ -82,6 +88,36 @@ class Evaluation:
     def calibration_error(self) -> float | None:
         return calibration_error(bins) if (bins := self.reliability) else None
 
+    @cached_property
+    def calibration_floor(self) -> float | None:
+        """What the calibration error would be by chance alone, with so few cases."""
+        stated = [case.evidence.confidence for case in self.cases if case.evidence and case.evidence.probabilities]
+        return calibration_floor(np.array(stated)) if stated else None
+
+    @property
+    def flags(self) -> dict[str, dict[str, int]]:
+        return count_flags(self.cases)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return compare_groups(frames_of(self.cases, self.is_labelled_rightly))
+
+    @cached_property
+    def shared_traits(self) -> list[Trait]:
+        return find_shared_traits(frames_of(self.cases, self.is_labelled_rightly))
+
+    @property
+    def changes(self) -> dict[str, dict[str, int]]:
+        """Cases by how the earlier model did, then by how this one does."""
+        if self.before is None:
+            return {}
+        pairs = zip(self.before.cases, self.cases, strict=True)
+        counts = Counter((self.before.grade(old), self.grade(new)) for old, new in pairs)
+        return {old: {new: counts[old, new] for new in GRADES} for old in GRADES}
+
+    def grade(self, case: Case) -> str:
+        return "held" if case.outcome is Outcome.REVIEW else "wrong" if self.is_wrong_alone(case) else "right"
+
     @property
     def confusion(self) -> dict[str, dict[str, int]]:
         """By true class, then by the model's label."""
@@ -118,6 +154,12 @@ class Evaluation:
             "parts": len({case.part for case in self.cases}),
             **{name: asdict(figure) if figure else None for name, figure in self.figures().items()},
             "calibration_error": self.calibration_error,
+            "calibration_floor": self.calibration_floor,
+            "flags": self.flags,
+            "groups": [asdict(group) for group in self.groups],
+            "shared_traits": [asdict(trait) for trait in self.shared_traits],
+            "before": self.before.as_json() if self.before else None,
+            "changes": self.changes,
             "confusion": self.confusion,
             "outcomes": self.outcomes,
             "escape_bound": asdict(self.model.card.bound),
@@ -146,26 +188,49 @@ def _table(pairs: Sequence[tuple[str, str]], columns: Sequence[str] = ()) -> dic
     return {row: {column: counts[row, column] for column in columns} for row in good_first({row for row, _ in pairs})}
 
 
+def _paired(before: Evaluation, after: Evaluation) -> Evaluation:
+    common = {case.part for case in before.cases} & {case.part for case in after.cases}
+    if not common:
+        raise SightgateError(f"Each part in {after.data} was learnt by one of the two models. Compare on other parts.")
+    old, new = ([case for case in side.cases if case.part in common] for side in (before, after))
+    warnings = [
+        *after.warnings,
+        *(f"The earlier model: {text}" for text in before.warnings if text not in after.warnings),
+    ]
+    return replace(after, cases=new, warnings=warnings, before=replace(before, cases=old))
+
+
 def evaluate(
     model: Model | AnyPath,
     data: AnyPath,
     *,
     report: AnyPath | None = None,
+    before: Model | AnyPath | None = None,
     good: Sequence[str] | None = None,
     pattern: str | None = None,
     manifest: AnyPath | None = None,
     bit_depth: int | None = None,
     progress: Progress = SILENT,
 ) -> Evaluation:
-    """Measure on `data`'s test split, or on all of it if it has none. `report` is an HTML file to write."""
+    """Measure on `data`'s test split, or on all of it if it has none. `report` is an HTML file to write.
+
+    `before` is an earlier model to compare with. Both are measured on the parts that neither was trained on.
+    """
     check_bit_depth(bit_depth)
     loaded = model if isinstance(model, Model) else load(model)
+    earlier = before if before is None or isinstance(before, Model) else load(before)
     pattern = pattern or (None if manifest else loaded.card.training.pattern)
     dataset = find_dataset(Path(data), pattern, Path(manifest) if manifest else None, progress)
     samples = label_samples(dataset, loaded, [good] if isinstance(good, str) else good)
-    cases, warnings = inspect_samples(dataset, samples, loaded, bit_depth, progress)
-    depth = bit_depth or loaded.card.bit_depth
-    evaluation = Evaluation(model=loaded, data=Path(data), bit_depth=depth, cases=cases, warnings=warnings)
+
+    def measure(subject: Model) -> Evaluation:
+        cases, warnings = inspect_samples(dataset, samples, subject, bit_depth, progress)
+        depth = bit_depth or subject.card.bit_depth
+        return Evaluation(model=subject, data=Path(data), bit_depth=depth, cases=cases, warnings=warnings)
+
+    if earlier and set(earlier.card.views) != set(loaded.card.views):
+        raise SightgateError(f"Models {earlier.id} and {loaded.id} have different views, so they cannot be compared.")
+    evaluation = _paired(measure(earlier), measure(loaded)) if earlier else measure(loaded)
     if report is not None:
         from sightgate.evaluation.report import write_report  # matplotlib is slow to import
 

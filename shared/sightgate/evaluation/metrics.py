@@ -71,5 +71,12 @@ def reliability(confidence: Floats, correct: Flags) -> list[tuple[float, float, 
     return [(float(confidence[rows].mean()), float(correct[rows].mean()), int(rows.sum())) for rows in inside]
 
 
+def calibration_floor(confidence: Floats) -> float:
+    """The mean error that chance alone gives a perfectly calibrated model that states these confidences."""
+    rng = np.random.default_rng(0)
+    draws = (rng.random(len(confidence)) < confidence for _ in range(_RESAMPLES))
+    return float(np.mean([calibration_error(reliability(confidence, correct)) for correct in draws]))
+
+
 def calibration_error(bins: Sequence[tuple[float, float, int]]) -> float:
     return sum(abs(stated - found) * cases for stated, found, cases in bins) / sum(cases for *_, cases in bins)

@@ -1,7 +1,8 @@
 """The report's plots, as SVG. They hold no text of the user's."""
 
+import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +10,11 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from sightgate.evaluation.evaluate import Evaluation
+from sightgate.runtime.card import ModelCard
+from sightgate.runtime.curves import Curve
 
-_BLUE, _RED, _GREY = "#2166ac", "#c0392b", "#777777"
+_BLUE, _RED, _GREY, _AMBER = "#2166ac", "#c0392b", "#777777", "#e8b339"
+_CURVES_IN_A_ROW = 5
 
 
 def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
@@ -21,8 +25,26 @@ def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
         yield "Uncertainty. Parts beyond the limit go to review.", _uncertainty(evaluation)
     if evaluation.auroc:
         yield "Defects caught against good parts flagged, at every threshold.", _roc(evaluation)
+    yield from draw_reliability(evaluation)
+
+
+def draw_reliability(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
+    """(caption, SVG), or nothing for a model that states no probabilities."""
     if bins := evaluation.reliability:
         yield "Stated confidence against the share that was right, with the cases in each bin.", _reliability(bins)
+
+
+def draw_campaign(card: ModelCard) -> Iterator[tuple[str, bytes]]:
+    """(caption, SVG) for each view's test campaign. A caption names the view, so it needs escaping."""
+    for name, view in card.views.items():
+        if view.campaign:
+            subject = f"{view.campaign[0].steps[0].frames} held-out frames" + f" of view {name}" * (len(card.views) > 1)
+            text = "under growing faults. All were decided rightly while clean. A sweep ends once half no longer are."
+            yield f"What the model does, with no domain checks, to {subject} {text}", _campaign(view.campaign)
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
@@ -94,3 +116,29 @@ def _reliability(bins: list[tuple[float, float, int]]) -> bytes:
         axes.annotate(str(cases), (x, y), xytext=(0, 6), textcoords="offset points", ha="center", fontsize=8)
     axes.set_ylim(-0.05, 1.12)
     return _svg(axes)
+
+
+def _campaign(curves: Sequence[Curve]) -> bytes:
+    rows = -(-len(curves) // _CURVES_IN_A_ROW)
+    figure = Figure(figsize=(12, 0.4 + 2 * rows), layout="constrained")
+    grid = figure.subplots(rows, _CURVES_IN_A_ROW, sharey=True, squeeze=False).ravel()
+    longest = max(len(curve.steps) for curve in curves)
+    for axes, curve in zip(grid, curves, strict=False):
+        frames, places = curve.steps[0].frames, range(len(curve.steps) + 1)
+        counts = np.array([(frames, 0, 0, 0), *((s.right, s.held, s.wrong, s.outside) for s in curve.steps)])
+        *shares, outside = 100 * counts.T / frames
+        below = np.zeros(len(places))
+        for share, name, colour in zip(shares, ("right", "held", "wrong"), (_BLUE, _AMBER, _RED), strict=True):
+            axes.bar(places, share, bottom=below, color=colour, alpha=0.75, label=name)
+            below = below + share
+        axes.plot(places, outside, "o-", color="black", markersize=3, linewidth=1, label="held by the domain checks")
+        axes.axvline(curve.borne + 0.5, color="black", linestyle="--", linewidth=1, label="verified up to here")
+        axes.set_xticks(places, ["0", *(f"{step.level:g}" for step in curve.steps)])
+        axes.set(xlabel=curve.unit, xlim=(-0.6, longest + 0.6), ylim=(-4, 104))
+        axes.set_title(curve.fault, fontsize=10, fontweight="bold")
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in grid[len(curves) :]:
+        axes.remove()
+    figure.supylabel("% of frames", fontsize=10)
+    figure.legend(*grid[0].get_legend_handles_labels(), frameon=False, ncols=5, loc="outside upper center")
+    return _svg(grid[0])

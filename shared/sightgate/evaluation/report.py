@@ -1,6 +1,5 @@
 """One self-contained HTML page for an evaluation."""
 
-import base64
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import jinja2
 from sightgate.errors import UnreadableImageError
 from sightgate.evaluation.cases import Case
 from sightgate.evaluation.evaluate import TITLES, Evaluation
-from sightgate.evaluation.plots import draw_plots
+from sightgate.evaluation.plots import data_url, draw_campaign, draw_plots
 from sightgate.imaging.decode import read_image
 from sightgate.imaging.files import printable
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg, shrink
@@ -40,7 +39,7 @@ def write_report(evaluation: Evaluation, path: Path, progress: Progress) -> None
         except UnreadableImageError:
             return result.path, []
         frames = [frame] if result.heat is None else [frame, draw_overlay(frame, result.heat)]
-        return result.path, [_data_url("image/jpeg", encode_jpeg(picture)) for picture in frames]
+        return result.path, [data_url("image/jpeg", encode_jpeg(picture)) for picture in frames]
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sightgate.evaluation", ""), autoescape=True, undefined=jinja2.StrictUndefined
@@ -50,7 +49,8 @@ def write_report(evaluation: Evaluation, path: Path, progress: Progress) -> None
         summary=evaluation.as_json(),
         card=evaluation.model.card,
         titles=TITLES,
-        plots=[(caption, _data_url("image/svg+xml", svg)) for caption, svg in draw_plots(evaluation)],
+        plots=[(caption, data_url("image/svg+xml", svg)) for caption, svg in draw_plots(evaluation)],
+        campaign=[(caption, data_url("image/svg+xml", svg)) for caption, svg in draw_campaign(evaluation.model.card)],
         sheets=sheets,
         pictures=dict(progress.track(stream_map(pictures, shown), "Contact sheets", len(shown))),
     )
@@ -74,7 +74,3 @@ def _sheets(evaluation: Evaluation) -> list[_Sheet]:
         _Sheet(title, cases[:MOST_HELD_SHOWN] if title == "Held" else cases, len(cases))
         for title, cases in groups.items()
     ]
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

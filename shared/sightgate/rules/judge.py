@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sightgate.rules.aim import EscapeBound
+from sightgate.rules.domain import Range, check_class_brightness
 from sightgate.rules.verdict import GOOD, Outcome, Reason, Risk, Verdict, hold
 
 
@@ -49,6 +50,8 @@ class Limits:
     reject_from: float | None
     max_novelty: float
     max_entropy: float
+    # By the class that the model names.
+    brightness: Mapping[str, Range] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +73,14 @@ def unknown_view(view: str, views: Sequence[str]) -> Reason:
     return Reason("unknown_view", f"{found}, and this model knows the views {', '.join(views)}.")
 
 
-def judge_frame(evidence: Evidence | None, limits: Limits, input_doubts: Sequence[Reason] = ()) -> Verdict:
-    """Pass only on in-domain, familiar, unanimous and certain evidence."""
+def judge_frame(
+    evidence: Evidence | None, limits: Limits, input_doubts: Sequence[Reason] = (), brightness: float | None = None
+) -> Verdict:
+    """Pass only on in-domain, familiar, unanimous and certain evidence. `brightness` is the frame's mean."""
     if evidence is None or not evidence.is_finite:
         return hold(*input_doubts or [Reason("error", "the model gave no usable score for this frame.")])
+    if brightness is not None and not input_doubts:
+        input_doubts = check_class_brightness(brightness, evidence.label, limits.brightness)
     if doubts := (*input_doubts, *_find_doubts(evidence, limits)):
         return hold(*doubts, label=evidence.label)
     if _clears(evidence, limits):

@@ -1,13 +1,14 @@
 """A model's card (`model.json`): all that it says about itself, readable with no inference engine."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from sightgate.errors import ModelError
 from sightgate.rules.aim import Aim, EscapeBound
 from sightgate.rules.domain import Domain, Range
 from sightgate.rules.judge import Limits, Policy
+from sightgate.runtime.curves import Curve, Step
 from sightgate.runtime.fusion import Fusion, MemberCalibration
 from sightgate.runtime.preprocess import Size
 
@@ -27,6 +28,7 @@ class ViewCard:
     domain: Domain
     fusion: Fusion
     limits: Limits
+    campaign: tuple[Curve, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,7 @@ class TrainingRecord:
     parts: dict[str, int]
     good_folders: list[str]
     pattern: str | None
+    augmentations: list[str]
     # How the frames fared when scored by heads that had not seen their part: {"good": {"pass": 97, ...}, ...}
     held_out_outcomes: dict[str, dict[str, int]]
     held_out_auroc: float | None
@@ -49,6 +52,8 @@ class ModelCard:
     aim: Aim
     bound: EscapeBound
     training: TrainingRecord
+    # The values of each declared field, such as the camera, for which the model was verified.
+    metadata: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def policy(self) -> Policy:
@@ -73,15 +78,17 @@ class ModelCard:
             aim=Aim(**card["aim"]),
             bound=EscapeBound(**card["bound"]),
             training=TrainingRecord(**card["training"]),
+            metadata=card["metadata"],
         )
 
 
 def _view(view: dict[str, Any]) -> ViewCard:
-    domain, fusion = view["domain"], view["fusion"]
+    domain, fusion, limits = view["domain"], view["fusion"], view["limits"]
     members = tuple(MemberCalibration(**member) for member in fusion["members"])
     return ViewCard(
         size=Size(*view["size"]),
         domain=Domain(**domain | {name: Range(**domain[name]) for name in ("width", "height", "brightness")}),
         fusion=Fusion(**fusion | {"classes": tuple(fusion["classes"]), "members": members}),
-        limits=Limits(**view["limits"]),
+        limits=Limits(**limits | {"brightness": {name: Range(**own) for name, own in limits["brightness"].items()}}),
+        campaign=tuple(Curve(**c | {"steps": tuple(Step(**step) for step in c["steps"])}) for c in view["campaign"]),
     )

@@ -1,15 +1,24 @@
 """The one preprocessing, for training and serving, and the plain statistics that the domain is checked on."""
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from sightgate.arrays import Floats, Pixels
 from sightgate.rules.domain import FrameStats
 
 PATCH = 16
 _THUMBNAIL_SIDE = 16
+# As (down, across): sideways, downwards, and the two diagonals.
+_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+# Immerkaer's estimate of the noise's standard deviation.
+_BEND, _NOISE_GAIN = np.array([1, -2, 1], np.float32), math.sqrt(math.pi / 2) / 6
+_RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+# Keeps the ratios of a blank frame finite.
+_FAINT = 1e-3
 
 
 class Size(NamedTuple):
@@ -39,17 +48,63 @@ def measure(prepared: Pixels, original: Size) -> FrameStats:
     red, green, blue = cv2.split(prepared)
     chroma = cv2.subtract(cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue))
     grey = cv2.cvtColor(prepared, cv2.COLOR_RGB2GRAY)
+    brightness, deviation = (value.item() for value in cv2.meanStdDev(grey))
+    noise = cv2.norm(cv2.sepFilter2D(grey, cv2.CV_16S, _BEND, _BEND), cv2.NORM_L1) / grey.size * _NOISE_GAIN
     # Fine against coarse detail: the ratio ignores contrast, and the first blur ignores sensor noise.
     fine = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0)
-    coarse = cv2.GaussianBlur(fine, (0, 0), 1.6)
-    fine_detail, coarse_detail = (cv2.norm(cv2.Laplacian(image, cv2.CV_32F)) for image in (fine, coarse))
+    coarse = cv2.GaussianBlur(fine, (9, 9), 1.6)
+    slopes = [cv2.subtract(*_neighbours(coarse, step)) for step in _DIRECTIONS]
+    fine_bends = [_bend(cv2.subtract(*_neighbours(fine, step)), step) for step in _DIRECTIONS]
+    bends = [_bend(slope, step) for slope, step in zip(slopes, _DIRECTIONS, strict=True)]
+    across, down, falling, rising = (math.log(f / c) for f, c in zip(fine_bends, bends, strict=True))
+    rows, columns = (length // 24 for length in grey.shape)
     return FrameStats(
         width=original.width,
         height=original.height,
         chroma=cv2.mean(chroma)[0],
-        brightness=cv2.mean(grey)[0],
-        sharpness=fine_detail / (coarse_detail + 1e-3),
+        brightness=brightness,
+        sharpness=math.hypot(*fine_bends[:2]) / math.hypot(*bends[:2]),
+        contrast=deviation / (brightness + 1),
+        noise=noise,
+        specks=_specks(grey, noise),
+        # At the borders, where the part's position matters least.
+        light_across=_log_ratio(grey[:, -columns:], grey[:, :columns]),
+        light_down=_log_ratio(grey[-rows:], grey[:rows]),
+        smear_straight=across - down,
+        smear_diagonal=falling - rising,
+        red=_log_ratio(red, green),
+        blue=_log_ratio(blue, green),
+        centre_across=_centre(slopes[0], axis=0),
+        centre_down=_centre(slopes[1], axis=1),
+        slant=math.log((cv2.norm(slopes[2]) + _FAINT) / (cv2.norm(slopes[3]) + _FAINT)),
     )
+
+
+def _neighbours(image: MatLike, step: tuple[int, int]) -> tuple[MatLike, MatLike]:
+    """Two views of the image, one (down, across) step apart."""
+    down, across = step
+    rows, columns = image.shape[0] - down, image.shape[1] - abs(across)
+    return image[down:, max(across, 0) :][:, :columns], image[:rows, max(-across, 0) :][:, :columns]
+
+
+def _bend(slope: MatLike, step: tuple[int, int]) -> float:
+    return cv2.norm(*_neighbours(slope, step)) + _FAINT
+
+
+def _log_ratio(one: MatLike, other: MatLike) -> float:
+    return math.log((cv2.mean(one)[0] + 1) / (cv2.mean(other)[0] + 1))
+
+
+def _centre(slope: MatLike, axis: int) -> float:
+    """Where the edges lie, as a share of the frame from its middle."""
+    weights = cv2.reduce(cv2.multiply(slope, slope), axis, cv2.REDUCE_SUM).ravel() + _FAINT
+    return float(weights @ np.arange(len(weights)) / weights.sum() / (len(weights) - 1) - 0.5)
+
+
+def _specks(grey: MatLike, noise: float) -> float:
+    """Pixels in a thousand that stand out from all eight neighbours by more than noise would."""
+    excess = cv2.max(cv2.subtract(grey, cv2.dilate(grey, _RING)), cv2.subtract(cv2.erode(grey, _RING), grey))
+    return 1000 * int(np.count_nonzero(excess > int(8 + 4 * noise))) / grey.size
 
 
 def thumbnail(pixels: Pixels) -> Floats:

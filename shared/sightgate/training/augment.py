@@ -1,9 +1,12 @@
-"""Extra training frames: mirrored copies, and drawn defects that teach the class head what a flaw looks like."""
+"""Extra training frames: mirrored and degraded copies, and drawn defects that teach what a flaw looks like."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.training.degrade import Sweep
 
 _SUBPIXEL_BITS = 3
 _TURN = 2 * np.pi
@@ -14,6 +17,15 @@ def mirror(frame: Pixels, marks: Floats, rng: np.random.Generator) -> tuple[Pixe
     axes = ((0,), (1,), (0, 1))[rng.integers(3)]
     relit = cv2.convertScaleAbs(np.ascontiguousarray(np.flip(frame, axes)), alpha=rng.uniform(0.8, 1.25))
     return np.asarray(relit, np.uint8), np.flip(marks, axes)
+
+
+def degrade(frame: Pixels, marked: Flags, sweeps: Sequence[Sweep], rng: np.random.Generator) -> tuple[Pixels, Flags]:
+    """A copy with one of the faults, and its marked pixels. The strongest levels would erase faint defects."""
+    sweep, seed = sweeps[int(rng.integers(len(sweeps)))], int(rng.integers(2**31))
+    level = rng.uniform(sweep.levels[0], sweep.levels[-2])
+    if sweep.moves_the_part:
+        marked = sweep.apply(255 * marked.astype(np.uint8), level, seed) > 127
+    return sweep.apply(frame, level, seed), marked
 
 
 def draw_defect(frame: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags]:

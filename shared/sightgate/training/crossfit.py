@@ -37,12 +37,16 @@ class ViewFit:
 def fit_novelty_heads(
     data: ViewData, folds: Integers, rng: np.random.Generator, progress: Progress
 ) -> list[dict[int, NoveltyHead]]:
-    """By member, then by fold: on good frames, or with no good class on all."""
+    """By member, then by fold: on good frames, or with no good class on all, and on their degraded copies."""
     good = np.array([frame.sample.label == GOOD for frame in data.frames])
-    known = np.flatnonzero((good | ~good.any()) & (folds != HELD_OUT))
+    known = (good | ~good.any()) & (folds != HELD_OUT)
+    frames = np.array([example.frame for example in data.examples])
+    rows = np.flatnonzero(
+        known[frames] & [example.origin in (Origin.REAL, Origin.DEGRADED) for example in data.examples]
+    )
     fitted = []
     for file in data.members:
-        pool, pool_folds = sample_patches(file, [data.real[frame] for frame in known], folds[known], rng)
+        pool, pool_folds = sample_patches(file, rows.tolist(), folds[frames[rows]], rng)
         wanted = _all_folds(folds)
         fitted.append({k: fit_novelty(pool[pool_folds != k]) for k in progress.track(wanted, "Novelty", len(wanted))})
     return fitted

@@ -19,16 +19,20 @@ from sightgate.rules.domain import FrameStats
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.preprocess import Size, measure, prepare
-from sightgate.training.augment import draw_defect, mirror
+from sightgate.training.augment import degrade, draw_defect, mirror
+from sightgate.training.degrade import Sweep
 from sightgate.training.survey import Frame
 
 DRAWN_DEFECTS = 400
 MOST_MIRRORED = 600
+# Degraded copies, where an augmentation is asked for: one of each frame, within these bounds.
+FEWEST_DEGRADED, MOST_DEGRADED = 400, 1200
 
 
 class Origin(Enum):
     REAL = auto()
     MIRRORED = auto()
+    DEGRADED = auto()
     DRAWN = auto()
 
 
@@ -73,6 +77,7 @@ class ViewData:
     size: Size
     bit_depth: int
     stats: list[FrameStats]
+    drawn_stats: list[FrameStats]
     examples: list[Example]
     real: list[int]
     members: Sequence[FeatureFile]
@@ -95,6 +100,7 @@ def extract_features(
     bit_depth: int,
     backbones: Sequence[Backbone],
     files: Sequence[FeatureFile],
+    augment: Sequence[Sweep],
     rng: np.random.Generator,
     progress: Progress,
 ) -> ViewData:
@@ -104,39 +110,61 @@ def extract_features(
     drawn = _spread(good, DRAWN_DEFECTS, len(frames), rng)
     mirrored = _spread(good, min(len(good), MOST_MIRRORED), len(frames), rng)
     mirrored += _spread(defective, min(2 * len(defective), MOST_MIRRORED) if good else 0, len(frames), rng)
+    degraded = np.zeros(len(frames), int)
+    if augment:
+        copies = int(np.clip(len(frames), FEWEST_DEGRADED, MOST_DEGRADED))
+        degraded = _spread(good + defective, copies, len(frames), rng)
     seeds = rng.integers(2**63, size=len(frames))
 
     def on_grid(marked: Flags) -> Floats:
         return np.asarray(cv2.resize(marked.astype(np.float32), size.grid[::-1], interpolation=cv2.INTER_AREA))
 
-    def extract(number: int) -> tuple[FrameStats, list[tuple[Example, list[Floats]]]]:
+    def extract(number: int) -> tuple[list[FrameStats], list[tuple[Example, list[Floats]]]]:
         frame, own_rng = frames[number], np.random.default_rng(seeds[number])
         pixels = _read(frame, bit_depth)
         prepared, marks, exact = prepare(pixels, size), np.zeros(size.grid, np.float32), True
+        marked = np.zeros(prepared.shape[:2], bool)
         if frame.annotation:
-            marks = on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width)).astype(np.float32)
-            exact = frame.annotation.mask is not None
+            drawing = frame.annotation.draw(frame.sample.path, frame.height, frame.width)
+            marks, exact = on_grid(drawing), frame.annotation.mask is not None
+            marked = cv2.resize(drawing.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
         made: list[tuple[Origin, Pixels, Floats]] = [(Origin.REAL, prepared, marks)]
         made += [(Origin.MIRRORED, *mirror(prepared, marks, own_rng)) for _ in range(mirrored[number])]
+        for _ in range(degraded[number]):
+            copy, moved = degrade(prepared, marked, augment, own_rng)
+            made.append((Origin.DEGRADED, copy, on_grid(moved)))
+        measured = [measure(prepared, Size.of(pixels))]
         for _ in range(drawn[number]):
             flawed, changed = draw_defect(prepared, own_rng)
+            measured.append(measure(flawed, Size.of(pixels)))
+            # Otherwise the head would learn that a degraded frame is a good one.
+            if augment and own_rng.random() < 0.5:
+                flawed, changed = degrade(flawed, changed, augment, own_rng)
             made.append((Origin.DRAWN, flawed, on_grid(changed)))
-        return measure(prepared, Size.of(pixels)), [
+        return measured, [
             (Example(number, origin, grid.ravel(), exact), [run(image).astype(np.float16) for run in backbones])
             for origin, image, grid in made
         ]
 
-    stats, real = [], []
+    stats, drawn_stats, real = [], [], []
     examples: list[Example] = []
     for measured, extracted in progress.track(stream_map(extract, range(len(frames))), "Features", len(frames)):
-        stats.append(measured)
+        stats.append(measured[0])
+        drawn_stats += measured[1:]
         real.append(len(examples))
         for example, per_member in extracted:
             examples.append(example)
             for file, features in zip(files, per_member, strict=True):
                 file.append(features)
     return ViewData(
-        frames=frames, size=size, bit_depth=bit_depth, stats=stats, examples=examples, real=real, members=files
+        frames=frames,
+        size=size,
+        bit_depth=bit_depth,
+        stats=stats,
+        drawn_stats=drawn_stats,
+        examples=examples,
+        real=real,
+        members=files,
     )
 
 

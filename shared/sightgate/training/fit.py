@@ -13,13 +13,14 @@ from sightgate.data.duplicates import SEEN_FILE
 from sightgate.errors import SightgateError
 from sightgate.progress import Progress
 from sightgate.rules.aim import Aim
-from sightgate.rules.domain import fit_domain
 from sightgate.runtime.backbone import Backbone
-from sightgate.runtime.card import MemberCard, ModelCard, TrainingRecord, ViewCard
+from sightgate.runtime.card import MemberCard, ModelCard, TrainingRecord
 from sightgate.runtime.model import pack_model
 from sightgate.runtime.package import Package
 from sightgate.training.assessment import Readings, assess
+from sightgate.training.campaign import verify_view
 from sightgate.training.crossfit import ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
+from sightgate.training.degrade import Sweep
 from sightgate.training.export import export_backbone
 from sightgate.training.features import FeatureFile, ViewData, extract_features
 from sightgate.training.intake import TrainingSet
@@ -37,6 +38,8 @@ def fit_model(
     pattern: str | None,
     input_size: int | None,
     precision: Precision,
+    augment: Sequence[Sweep],
+    metadata: dict[str, list[str]],
     scratch: Path,
     progress: Progress,
 ) -> Package:
@@ -58,6 +61,7 @@ def fit_model(
                 bit_depth=taken.bit_depth,
                 backbones=full,
                 files=[FeatureFile(open_files.enter_context(tempfile.TemporaryFile(dir=scratch))) for _ in full],
+                augment=augment,
                 rng=rng,
                 progress=progress,
             )
@@ -80,13 +84,16 @@ def fit_model(
             for member, run in zip(exported, served, strict=True)
         ),
         views={
-            view: ViewCard(
-                size=data.size,
-                domain=fit_domain(data.stats),
+            view: verify_view(
+                fit,
+                readings[view],
+                backbones=served,
                 fusion=assessment.fusion[view],
                 limits=assessment.limits[view],
+                rng=rng,
+                progress=progress,
             )
-            for view, data in views.items()
+            for view, fit in fits.items()
         },
         bit_depth=taken.bit_depth,
         aim=aim,
@@ -97,9 +104,11 @@ def fit_model(
             parts=taken.part_counts,
             good_folders=taken.good_folders,
             pattern=pattern,
+            augmentations=sorted({sweep.code for sweep in augment}),
             held_out_outcomes=assessment.outcomes(),
             held_out_auroc=assessment.auroc(),
         ),
+        metadata=metadata,
     )
     heads = {view: fit.heads[HELD_OUT] for view, fit in fits.items()}
     test_frames = {view: np.stack([data.prepared(0), data.prepared(-1)]) for view, data in views.items()}

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sightgate.data.dataset import find_dataset
+from sightgate.data.metadata import verified_metadata
 from sightgate.errors import SightgateError
 from sightgate.imaging.decode import check_bit_depth
 from sightgate.progress import SILENT, Progress
 from sightgate.rules.aim import Aim
 from sightgate.runtime.model import Model
+from sightgate.training.degrade import sweeps_of
 from sightgate.training.fit import fit_model
 from sightgate.training.intake import take_in
 from sightgate.training.output import check_destination, put_in_place, scratch_in
@@ -33,21 +35,26 @@ def train(
     input_size: int | None = None,
     bit_depth: int | None = None,
     precision: Precision | str = Precision.AUTO,
+    augment: Sequence[str] = (),
+    declare: Sequence[str] = (),
     replace: bool = False,
     progress: Progress = SILENT,
 ) -> Model:
     """Train on the class folders in `data` and write the model to the folder `out`.
 
     `good` names the good classes: None goes by the folders' names, and an empty list says that there is none.
+    `augment` names faults by their reason codes. `declare` holds `FIELD=VALUE`, or the name of a manifest's column.
     """
     aim, destination, precision = aim or Aim(), Path(out).resolve(), Precision(precision)
     if input_size is not None and input_size not in INPUT_SIDES:
         raise SightgateError(f"The input size is {input_size}, but must be {INPUT_SIDES[0]} to {INPUT_SIDES[-1]}.")
     check_bit_depth(bit_depth)
     check_destination(destination, replace)
+    sweeps = sweeps_of(_listed(augment))
     sources = resolve_backbones(backbones)
     dataset = find_dataset(Path(data), pattern, Path(manifest) if manifest else None, progress)
-    good = [good] if isinstance(good, str) else good
+    metadata = verified_metadata(dataset.split("train", "valid"), _listed(declare))
+    good = None if good is None else _listed(good)
     taken = take_in(dataset, good=good, boxes=Path(boxes) if boxes else None, bit_depth=bit_depth, progress=progress)
     with scratch_in(destination) as scratch:
         package = fit_model(
@@ -58,9 +65,15 @@ def train(
             pattern=pattern,
             input_size=input_size,
             precision=precision,
+            augment=sweeps,
+            metadata=metadata,
             scratch=scratch,
             progress=progress,
         )
         model = Model(package)
         put_in_place(package, scratch, destination, replace)
     return model
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
