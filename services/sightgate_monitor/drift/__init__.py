@@ -1,0 +1,1 @@
+"""`sightgate drift`: the monitors, offline, on the decisions in the ledger."""
