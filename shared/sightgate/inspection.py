@@ -157,7 +157,7 @@ def _examine(
     prepared = prepare(pixels, card.size)
     scored, stats = model.score(prepared, view), measure(prepared, Size.of(pixels))
     doubts = check_metadata(metadata, model.card.metadata, complete=False) + check_domain(stats, card.domain)
-    return judge_frame(scored.evidence, card.limits, doubts, stats.brightness), scored, stats
+    return judge_frame(scored.evidence, card.limits, doubts, stats.brightness, scored.signature), scored, stats
 
 
 def _identify(

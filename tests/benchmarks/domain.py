@@ -113,6 +113,7 @@ def clean(data, scratch):
         report(f"{name}, clean frames held by the domain checks", held, "1% or less", held.value <= 0.01)
         if outside:
             report("  they are", dict(Counter(f"{c.truth}: {c.results[0].reasons[0].code}" for c in outside)))
+        report("  held as unfamiliar, by the model", sum(row.get("unfamiliar", 0) for row in found.flags.values()))
         report("  held for any reason", found.review)
         if (error := found.calibration_error) is not None:
             floor = found.calibration_floor

@@ -74,7 +74,7 @@ def test_the_domain_takes_in_defects_but_not_the_most_extreme():
 
 
 @pytest.mark.parametrize(
-    ("counts", "borne"), [([(8, 0, 0), (6, 2, 0)], 2), ([(8, 0, 0), (5, 3, 0)], 1), ([(7, 0, 1), (8, 0, 0)], 0)]
+    ("counts", "borne"), [([(8, 0, 0), (7, 1, 0)], 2), ([(8, 0, 0), (6, 2, 0)], 1), ([(7, 0, 1), (8, 0, 0)], 0)]
 )
 def test_a_sweep_is_borne_until_the_first_wrong_decision_or_many_holds(counts, borne):
     steps = tuple(Step(level=1, right=right, held=held, wrong=wrong) for right, held, wrong in counts)

@@ -1,11 +1,13 @@
 import dataclasses
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sightgate.rules.aim import EscapeBound
+from sightgate.rules.cluster import Cluster
 from sightgate.rules.domain import Range
 from sightgate.rules.judge import Limits, Policy, apply_policy, judge_frame, judge_part
 from sightgate.rules.verdict import Outcome, Reason, Risk, Verdict
@@ -103,3 +105,10 @@ def test_the_risk_level_says_what_is_decided_alone(risk, upper, accepted_by, aft
 def test_brightness_is_checked_against_the_class_that_the_model_names(score, brightness, outcome):
     limits = dataclasses.replace(LIMITS, brightness={"good": Range(90, 110), "pit": Range(50, 70)})
     assert judge_frame(evidence(score), limits, brightness=brightness).outcome == outcome
+
+
+@given(numbers, st.sampled_from([-5, 5]))
+def test_a_frame_that_is_unfamiliar_as_a_whole_is_held_even_if_it_looks_defective(place, score):
+    limits = dataclasses.replace(LIMITS, familiar=Cluster(centre=[1.0], whitening=[[0.5]]))
+    verdict = judge_frame(evidence(score), limits, signature=np.array([[place], [99.0]]))
+    assert (codes(verdict) == ["unfamiliar"]) == (verdict.outcome is Outcome.REVIEW) == (not abs(place - 1) <= 2)

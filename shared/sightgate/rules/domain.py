@@ -24,6 +24,7 @@ class FrameStats:
     sharpness: float
     contrast: float = 0.0
     noise: float = 0.0
+    colour_noise: float = 0.0
     specks: float = 0.0
     light_across: float = 0.0
     light_down: float = 0.0
@@ -60,6 +61,8 @@ class Check:
     unit: float
     # A statistic that cannot be negative changes by factors: it is compared as log(value + offset).
     offset: float | None = None
+    # Less than 1 for a statistic that other faults move too.
+    evidence: float = 1.0
 
     def scaled(self, value: float) -> float:
         return value if self.offset is None else math.log(max(value + self.offset, 1e-9))
@@ -70,6 +73,7 @@ class Check:
 
 _LAMPS = "Check each lamp, and look for stray light."
 _TRIGGER = "Check the exposure time, the belt's speed and the camera's mount."
+_GAIN = "Check the sensor's gain and temperature."
 _WHITE = "Check the white balance and the lamps."
 _FIXTURE = "Check the fixture, the trigger and the camera's aim."
 
@@ -77,16 +81,17 @@ CHECKS = {
     "brightness": Check("brightness", "too dark", "too bright", "Check the lighting and exposure.", 0.08, 1.0),
     "sharpness": Check("blur", "blurred", None, "Check the focus and the lens.", 0.03, 0.01),
     "contrast": Check("contrast", "hazy", "too harsh", "Clean the lens, and check the gain and gamma.", 0.1, 0.01),
-    "noise": Check("noise", None, "noisy", "Check the sensor's gain and temperature.", 0.15, 0.3),
-    "specks": Check("dead_pixels", None, "speckled", "Check the sensor and its cable.", 0.4, 0.2),
+    "noise": Check("noise", None, "noisy", _GAIN, 0.15, 0.3),
+    "colour_noise": Check("noise", None, "noisy in its colours", _GAIN, 0.15, 0.3),
+    "specks": Check("dead_pixels", None, "speckled", "Check the sensor and its cable.", 0.7, 0.02),
     "light_across": Check("uneven_light", "darker on the right", "darker on the left", _LAMPS, 0.06),
     "light_down": Check("uneven_light", "darker at the bottom", "darker at the top", _LAMPS, 0.06),
     "smear_straight": Check("motion", "smeared sideways", "smeared up and down", _TRIGGER, 0.03),
     "smear_diagonal": Check("motion", "smeared diagonally", "smeared diagonally", _TRIGGER, 0.03),
     "red": Check("colour_cast", "short of red", "too red", _WHITE, 0.03),
     "blue": Check("colour_cast", "short of blue", "too blue", _WHITE, 0.03),
-    "centre_across": Check("position", "shifted left", "shifted right", _FIXTURE, 0.015),
-    "centre_down": Check("position", "shifted up", "shifted down", _FIXTURE, 0.015),
+    "centre_across": Check("position", "shifted left", "shifted right", _FIXTURE, 0.015, evidence=0.5),
+    "centre_down": Check("position", "shifted up", "shifted down", _FIXTURE, 0.015, evidence=0.5),
     "slant": Check("rotation", "turned", "turned", "Check how the part and the camera are seated.", 0.08),
 }
 
@@ -150,10 +155,10 @@ def _upper_limit(values: Sequence[float], unit: float, borne: float) -> float:
     ranked = sorted(values)
     tail = len(ranked) // 20
     low, middle, high = ranked[tail], ranked[len(ranked) // 2], ranked[-1 - tail]
-    # A small sample understates the tail. Reaching from a quantile keeps one odd frame from opening the range wide.
-    reach = (high - middle + (high - low) / 2) * (0.5 + 3 / len(ranked))
+    # A small sample understates the tail.
+    reach = (high - middle + (high - low) / 2) * (0.6 + 3 / len(ranked))
     # The borne change counts from the far side, so that a larger one takes nearly every frame out.
-    return max(ranked[-1] + unit / 2, high + max(reach, unit), low + borne)
+    return max(ranked[-1] + max(unit / 2, (ranked[-1] - middle) / 3), high + max(reach, unit), low + borne)
 
 
 def _with_most(limits: Range, values: Sequence[float]) -> Range:
@@ -196,7 +201,7 @@ def _wrong_channels(found: str, verified: str) -> Reason:
 
 
 def _excess(name: str, value: float, limits: Range) -> tuple[float, Reason]:
-    """How many units outside its limits a statistic is, and the reason to give."""
+    """How strongly a statistic outside its limits points to its cause, and the reason to give."""
     check = CHECKS[name]
     if math.isnan(value):
         return math.inf, Reason(check.code, f"the frame's {name} could not be measured. {check.remedy}")
@@ -204,7 +209,8 @@ def _excess(name: str, value: float, limits: Range) -> tuple[float, Reason]:
     text = f"the frame is {symptom}: its {name.replace('_', ' ')} is {value:.3g}, and the limit is {limit:.3g}."
     if name == "brightness" and 16 * value < 256:
         text += " Twelve bits in a 16-bit file look like this unless the bit depth is given."
-    return abs(check.scaled(value) - check.scaled(limit)) / check.unit, Reason(check.code, f"{text} {check.remedy}")
+    units = abs(check.scaled(value) - check.scaled(limit)) / check.unit
+    return check.evidence * units, Reason(check.code, f"{text} {check.remedy}")
 
 
 def check_class_brightness(brightness: float, label: str, by_class: Mapping[str, Range]) -> tuple[Reason, ...]:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sightgate.arrays import Floats
 from sightgate.rules.aim import EscapeBound
+from sightgate.rules.cluster import Cluster
 from sightgate.rules.domain import Range, check_class_brightness
 from sightgate.rules.verdict import GOOD, Outcome, Reason, Risk, Verdict, hold
 
@@ -52,6 +54,8 @@ class Limits:
     max_entropy: float
     # By the class that the model names.
     brightness: Mapping[str, Range] = field(default_factory=dict)
+    # Where the signatures of whole frames lie: within a distance of 1.
+    familiar: Cluster | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,13 +78,22 @@ def unknown_view(view: str, views: Sequence[str]) -> Reason:
 
 
 def judge_frame(
-    evidence: Evidence | None, limits: Limits, input_doubts: Sequence[Reason] = (), brightness: float | None = None
+    evidence: Evidence | None,
+    limits: Limits,
+    input_doubts: Sequence[Reason] = (),
+    brightness: float | None = None,
+    signature: Floats | None = None,
 ) -> Verdict:
-    """Pass only on in-domain, familiar, unanimous and certain evidence. `brightness` is the frame's mean."""
+    """Pass only on in-domain, familiar, unanimous and certain evidence.
+
+    `brightness` is the frame's mean, and `signature` is the model's for this frame.
+    """
     if evidence is None or not evidence.is_finite:
         return hold(*input_doubts or [Reason("error", "the model gave no usable score for this frame.")])
     if brightness is not None and not input_doubts:
         input_doubts = check_class_brightness(brightness, evidence.label, limits.brightness)
+    if signature is not None and not input_doubts:
+        input_doubts = _check_familiar(signature, limits)
     if doubts := (*input_doubts, *_find_doubts(evidence, limits)):
         return hold(*doubts, label=evidence.label)
     if _clears(evidence, limits):
@@ -90,6 +103,14 @@ def judge_frame(
     else:
         text = f"the defect score is {evidence.defect_score:.2f}; parts are rejected from {limits.reject_from:.2f}."
     return Verdict(Outcome.REJECT, evidence.defect_label, (Reason("defect", text),))
+
+
+def _check_familiar(signature: Floats, limits: Limits) -> tuple[Reason, ...]:
+    """A fault that no input check saw can look like a defect, so this holds a reject too."""
+    if limits.familiar is None or (distance := float(limits.familiar.distances(signature[0]))) <= 1:
+        return ()
+    text = f"the frame as a whole is unlike the training frames, by {distance:.2f} times the limit."
+    return (Reason("unfamiliar", f"{text} Check the product, the camera and the light."),)
 
 
 def _clears(evidence: Evidence, limits: Limits) -> bool:

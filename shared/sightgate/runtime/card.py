@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sightgate.errors import ModelError
 from sightgate.rules.aim import Aim, EscapeBound
+from sightgate.rules.cluster import Cluster
 from sightgate.rules.domain import Domain, Range
 from sightgate.rules.judge import Limits, Policy
 from sightgate.runtime.curves import Curve, Step
@@ -84,11 +85,15 @@ class ModelCard:
 
 def _view(view: dict[str, Any]) -> ViewCard:
     domain, fusion, limits = view["domain"], view["fusion"], view["limits"]
-    members = tuple(MemberCalibration(**member) for member in fusion["members"])
+    members = tuple(
+        MemberCalibration(**member | {"clusters": tuple(Cluster(**cluster) for cluster in member["clusters"])})
+        for member in fusion["members"]
+    )
+    brightness = {label: Range(**own) for label, own in limits["brightness"].items()}
     return ViewCard(
         size=Size(*view["size"]),
         domain=Domain(**domain | {name: Range(**domain[name]) for name in ("width", "height", "brightness")}),
         fusion=Fusion(**fusion | {"classes": tuple(fusion["classes"]), "members": members}),
-        limits=Limits(**limits | {"brightness": {name: Range(**own) for name, own in limits["brightness"].items()}}),
+        limits=Limits(**limits | {"brightness": brightness, "familiar": Cluster(**limits["familiar"])}),
         campaign=tuple(Curve(**c | {"steps": tuple(Step(**step) for step in c["steps"])}) for c in view["campaign"]),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-MOST_HELD = 0.25
+MOST_HELD = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)

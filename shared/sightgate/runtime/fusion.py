@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sightgate.arrays import Floats
+from sightgate.rules.cluster import Cluster
 from sightgate.rules.judge import Evidence, MemberAnswer
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.heads import Maps, Reading
+
+# With no good class, a new kind of defect shows more in the logits than in any one patch.
+_PATCH_NOVELTY_SHARE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +30,9 @@ class MemberCalibration:
     # Two signs of a defect that no label taught, each as (mean, deviation) over known frames.
     usual_novelty: tuple[float, float]
     usual_drawn: tuple[float, float] | None
+    # With no good class, the second sign is the distance from the cluster of the likeliest class.
+    clusters: tuple[Cluster, ...] = ()
+    usual_distance: tuple[float, float] | None = None
 
     def log_odds(self, logits: Floats, novelty: float | Floats) -> Floats:
         odds: Floats = (
@@ -35,10 +42,12 @@ class MemberCalibration:
 
     def strangeness(self, reading: Reading) -> float:
         """How unlike the known frames this one is, in their standard deviations."""
-        signs = [(reading.novelty, self.usual_novelty)]
+        logits, novelty = reading.logits.mean(axis=0), _standard(reading.novelty, self.usual_novelty)
         if self.usual_drawn is not None:
-            signs.append((float(reading.logits[:, -1].mean()), self.usual_drawn))
-        return sum((value - mean) / deviation for value, (mean, deviation) in signs) / len(signs)
+            return (novelty + _standard(float(logits[-1]), self.usual_drawn)) / 2
+        assert self.usual_distance is not None
+        distance = _standard(distance_from_class(logits, self.clusters), self.usual_distance)
+        return _PATCH_NOVELTY_SHARE * novelty + (1 - _PATCH_NOVELTY_SHARE) * distance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +117,15 @@ class Fusion:
         support = np.maximum(logits[:, self.classes.index(evidence.label)] - logits.mean(axis=1), 0)
         heat: Floats = support / max(support.max(), 1e-9)
         return heat
+
+
+def distance_from_class(logits: Floats, clusters: Sequence[Cluster]) -> float:
+    return float(clusters[int(logits.argmax())].distances(logits - logits.mean()))
+
+
+def _standard(value: float, usual: tuple[float, float]) -> float:
+    mean, deviation = usual
+    return (value - mean) / deviation
 
 
 def any_defect(logits: Floats, drawn_offset: float) -> Floats:

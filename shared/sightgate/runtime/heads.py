@@ -87,7 +87,9 @@ class NoveltyHead:
     def signature(self, features: Floats, suspicion: Floats) -> Floats:
         """(2, dimensions): the whole frame and its most suspect patches, along the main whitened directions."""
         suspect = features[np.argpartition(suspicion, -TOP_PATCHES)[-TOP_PATCHES:]]
-        pooled = np.stack([features.mean(axis=0), suspect.mean(axis=0)])
+        return self.place(np.stack([features.mean(axis=0), suspect.mean(axis=0)]))
+
+    def place(self, pooled: Floats) -> Floats:
         return np.asarray((pooled - self.origin) @ self.whitening[:, -SIGNATURE_DIMENSIONS:])
 
 

@@ -17,6 +17,7 @@ _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 # Immerkaer's estimate of the noise's standard deviation.
 _BEND, _NOISE_GAIN = np.array([1, -2, 1], np.float32), math.sqrt(math.pi / 2) / 6
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+_SPECK_LEVELS = 64
 # Keeps the ratios of a blank frame finite.
 _FAINT = 1e-3
 
@@ -49,7 +50,7 @@ def measure(prepared: Pixels, original: Size) -> FrameStats:
     chroma = cv2.subtract(cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue))
     grey = cv2.cvtColor(prepared, cv2.COLOR_RGB2GRAY)
     brightness, deviation = (value.item() for value in cv2.meanStdDev(grey))
-    noise = cv2.norm(cv2.sepFilter2D(grey, cv2.CV_16S, _BEND, _BEND), cv2.NORM_L1) / grey.size * _NOISE_GAIN
+    noise = _noise(grey)
     # Fine against coarse detail: the ratio ignores contrast, and the first blur ignores sensor noise.
     fine = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0)
     coarse = cv2.GaussianBlur(fine, (9, 9), 1.6)
@@ -66,6 +67,7 @@ def measure(prepared: Pixels, original: Size) -> FrameStats:
         sharpness=math.hypot(*fine_bends[:2]) / math.hypot(*bends[:2]),
         contrast=deviation / (brightness + 1),
         noise=noise,
+        colour_noise=_noise(chroma),
         specks=_specks(grey, noise),
         # At the borders, where the part's position matters least.
         light_across=_log_ratio(grey[:, -columns:], grey[:, :columns]),
@@ -74,8 +76,8 @@ def measure(prepared: Pixels, original: Size) -> FrameStats:
         smear_diagonal=falling - rising,
         red=_log_ratio(red, green),
         blue=_log_ratio(blue, green),
-        centre_across=_centre(slopes[0], axis=0),
-        centre_down=_centre(slopes[1], axis=1),
+        centre_across=_centre(slopes[0], coarse, axis=0),
+        centre_down=_centre(slopes[1], coarse, axis=1),
         slant=math.log((cv2.norm(slopes[2]) + _FAINT) / (cv2.norm(slopes[3]) + _FAINT)),
     )
 
@@ -95,16 +97,26 @@ def _log_ratio(one: MatLike, other: MatLike) -> float:
     return math.log((cv2.mean(one)[0] + 1) / (cv2.mean(other)[0] + 1))
 
 
-def _centre(slope: MatLike, axis: int) -> float:
-    """Where the edges lie, as a share of the frame from its middle."""
-    weights = cv2.reduce(cv2.multiply(slope, slope), axis, cv2.REDUCE_SUM).ravel() + _FAINT
+def _centre(slope: MatLike, image: MatLike, axis: int) -> float:
+    """Where the edges lie, as a share of the frame from its middle. Each counts against the light around it."""
+    light = cv2.reduce(image, axis, cv2.REDUCE_AVG).ravel() + 1
+    edges = cv2.reduce(cv2.multiply(slope, slope), axis, cv2.REDUCE_SUM).ravel() + _FAINT
+    weights = edges / (light[1:] + light[:-1]) ** 2
     return float(weights @ np.arange(len(weights)) / weights.sum() / (len(weights) - 1) - 0.5)
 
 
+def _noise(image: MatLike) -> float:
+    return cv2.norm(cv2.sepFilter2D(image, cv2.CV_16S, _BEND, _BEND), cv2.NORM_L1) / image.size * _NOISE_GAIN
+
+
 def _specks(grey: MatLike, noise: float) -> float:
-    """Pixels in a thousand that stand out from all eight neighbours by more than noise would."""
+    """Pixels in a thousand that stand out from all eight neighbours by more than noise would.
+
+    Each counts by the square of how far it does, so that a dead pixel outweighs dust.
+    """
     excess = cv2.max(cv2.subtract(grey, cv2.dilate(grey, _RING)), cv2.subtract(cv2.erode(grey, _RING), grey))
-    return 1000 * int(np.count_nonzero(excess > int(8 + 4 * noise))) / grey.size
+    beyond = cv2.subtract(excess, np.full_like(excess, min(255, int(8 + 4 * noise))))
+    return 1000 * cv2.norm(beyond, cv2.NORM_L2SQR) / _SPECK_LEVELS**2 / grey.size
 
 
 def thumbnail(pixels: Pixels) -> Floats:

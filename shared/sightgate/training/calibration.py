@@ -8,7 +8,8 @@ import numpy as np
 from scipy import optimize, special
 
 from sightgate.arrays import Flags, Floats, Integers
-from sightgate.runtime.fusion import Fusion, MemberCalibration, any_defect
+from sightgate.rules.cluster import Cluster
+from sightgate.runtime.fusion import Fusion, MemberCalibration, any_defect, distance_from_class
 from sightgate.runtime.heads import Reading
 from sightgate.training.bounds import upper_limit
 
@@ -20,6 +21,8 @@ _DRAWN_OFFSETS = (0.0, -2.0, -4.0, -8.0)
 _GOOD_ONLY_HEAD_SHARE = 0.65
 _GOOD_ONLY_SLOPE = 2.0
 _GOOD_ONLY_FALSE_ALARMS = 0.01
+# With this many frames, a class's own spread counts as much as that of all classes.
+_OWN_SPREAD_FRAMES = 100
 
 
 class _Weights(NamedTuple):
@@ -42,6 +45,8 @@ def calibrate(
     for number, name in enumerate(names):
         own, novel = logits[:, number], novelty[:, number]
         weights = _weigh_heads(own, novel, defective) if knows_good else _Weights(0.0, 0.0, 0.0, 0.0)
+        clusters = () if knows_good else _clusters(own, labels)
+        distances = np.array([distance_from_class(frame, clusters) for frame in own] if clusters else [])
         members.append(
             MemberCalibration(
                 name=name,
@@ -49,6 +54,8 @@ def calibrate(
                 class_scale=_temperature(own[defective, : len(classes)], labels[defective]),
                 usual_novelty=(float(novel[known].mean()), _deviation(novel[known])),
                 usual_drawn=(float(own[known, -1].mean()), _deviation(own[known, -1])) if knows_good else None,
+                clusters=clusters,
+                usual_distance=(float(distances.mean()), _deviation(distances)) if clusters else None,
             )
         )
     scale, bias = 1.0, 0.0
@@ -69,6 +76,22 @@ def calibrate(
 
 def _deviation(values: Floats) -> float:
     return float(values.std() + 1e-6)
+
+
+def _clusters(logits: Floats, labels: Integers) -> tuple[Cluster, ...]:
+    """From the rightly named frames of each class, or all of its frames if none is."""
+    centred, classes = logits - logits.mean(axis=1, keepdims=True), logits.shape[1]
+    right = logits.argmax(axis=1) == labels
+    groups = [centred[(labels == label) & (right | ~right[labels == label].any())] for label in range(classes)]
+    scatters = [(group - group.mean(axis=0)).T @ (group - group.mean(axis=0)) for group in groups]
+    frames = sum(map(len, groups))
+    pooled = np.sum(scatters, axis=0) / frames
+    # Few frames understate the narrowest directions.
+    pooled += np.trace(pooled) / frames * np.eye(classes)
+    return tuple(
+        Cluster.of(group.mean(axis=0), (scatter + _OWN_SPREAD_FRAMES * pooled) / (len(group) + _OWN_SPREAD_FRAMES))
+        for group, scatter in zip(groups, scatters, strict=True)
+    )
 
 
 def _weigh_heads(logits: Floats, novelty: Floats, defective: Flags) -> _Weights:

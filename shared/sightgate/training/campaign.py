@@ -1,9 +1,8 @@
 """The test campaign: degrade frames step by step, under heads that never saw them, and find what the model bears."""
 
 import itertools
-import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,8 +25,8 @@ from sightgate.training.degrade import SWEEPS, Sweep
 from sightgate.training.features import ViewData
 
 # A probe is scored about 50 times, so this keeps the campaign to a share of the training's own cost.
-EXAMPLES_FOR_A_PROBE = 150
-FEWEST_PROBES, MOST_PROBES = 4, 24
+EXAMPLES_FOR_A_PROBE = 130
+FEWEST_PROBES, MOST_PROBES = 6, 24
 # Fewer say too little about a class's light.
 FEWEST_PARTS_OF_A_CLASS = 10
 
@@ -87,9 +86,9 @@ def verify_view(
     down: dict[str, float] = {}
     up: dict[str, float] = {}
     for sweep, curve, stats in found:
-        change = _change(sweep, clean, stats[curve.borne - 1]) if curve.borne else 0.0
-        down |= dict.fromkeys(sweep.lowers, -change)
-        up |= dict.fromkeys(sweep.raises, change)
+        last = stats[curve.borne - 1] if curve.borne else clean
+        down |= {name: -_change(name, clean, last) for name in sweep.lowers}
+        up |= {name: _change(name, clean, last) for name in sweep.raises}
     borne = {name: Range(down.get(name, 0.0), up.get(name, 0.0)) for name in CHECKS}
     domain = fit_domain(data.stats, borne, data.drawn_stats)
 
@@ -107,7 +106,10 @@ def verify_view(
 
 
 def _choose_probes(judge: _Judge, readings: Sequence[Sequence[Reading]], rng: np.random.Generator) -> list[_Probe]:
-    """Frames that are decided rightly while clean: half of them good, and the rest from every defect class in turn."""
+    """Frames that are decided rightly while clean: half of them good, and the rest from every defect class in turn.
+
+    Faults hide faint defects first, so the fainter half of a class goes first.
+    """
     data = judge.fit.data
     wanted = int(np.clip(len(data.examples) // EXAMPLES_FOR_A_PROBE, FEWEST_PROBES, MOST_PROBES))
     by_label: dict[str, dict[str, int]] = defaultdict(dict)
@@ -122,7 +124,13 @@ def _choose_probes(judge: _Judge, readings: Sequence[Sequence[Reading]], rng: np
         return _Probe(data.prepared(number), frame.sample.label, fold, Size(frame.width, frame.height))
 
     good = [probe(number) for number in list(by_label.pop(GOOD, {}).values())[: wanted // 2]]
-    in_turn = itertools.chain(*itertools.zip_longest(*(parts.values() for parts in by_label.values())))
+
+    def fainter_first(numbers: Collection[int]) -> list[int]:
+        doubt = {number: judge.fusion.evidence(readings[number]).entropy for number in numbers}
+        middle = np.median(list(doubt.values()))
+        return sorted(numbers, key=lambda number: bool(doubt[number] < middle))
+
+    in_turn = itertools.chain(*itertools.zip_longest(*(fainter_first(parts.values()) for parts in by_label.values())))
     real = (probe(number) for number in in_turn if number is not None)
     # Blur hides a defect and leaves a good frame good, so a model with no real defects is tried on drawn ones.
     defective = itertools.chain(real, filter(judge, _with_drawn_defects(good, rng)))
@@ -151,14 +159,10 @@ def _run(sweep: Sweep, probes: Sequence[_Probe], judge: _Judge) -> tuple[Curve, 
     return Curve(fault=sweep.name, unit=sweep.unit, steps=tuple(steps)), stats
 
 
-def _change(sweep: Sweep, clean: Sequence[FrameStats], degraded: Sequence[FrameStats]) -> float:
-    """How far the fault usually moves the statistic that it moves most, on that check's scale."""
-
-    def moved(name: str, before: FrameStats, after: FrameStats) -> float:
-        return abs(CHECKS[name].scaled(getattr(after, name)) - CHECKS[name].scaled(getattr(before, name)))
-
-    pairs = zip(clean, degraded, strict=True)
-    return statistics.median(max(moved(name, *pair) for name in sweep.stats) for pair in pairs)
+def _change(name: str, clean: Sequence[FrameStats], degraded: Sequence[FrameStats]) -> float:
+    """How far a fault moves a statistic, on its check's scale. Some move it in only half of the probes."""
+    before, after = (np.array([CHECKS[name].scaled(getattr(f, name)) for f in frames]) for frames in (clean, degraded))
+    return float(np.quantile(np.abs(after - before), 0.75))
 
 
 def _brightness_by_class(data: ViewData, borne: dict[str, Range], whole: Range) -> dict[str, Range]:

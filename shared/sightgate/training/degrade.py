@@ -69,7 +69,8 @@ def _motion(frame: Floats, length: float, _: int, degrees: float) -> cv2.typing.
 
 
 def _noise(frame: Floats, sigma: float, seed: int) -> Floats:
-    return frame + sigma * np.random.default_rng(seed).standard_normal((*frame.shape[:2], 1), np.float32)
+    channels = 1 if np.array_equal(frame[..., 0], frame[..., 2]) else 3
+    return frame + sigma * np.random.default_rng(seed).standard_normal((*frame.shape[:2], channels), np.float32)
 
 
 def _dead_pixels(frame: Floats, per_thousand: float, seed: int) -> Floats:
@@ -112,7 +113,7 @@ SWEEPS = (
     Sweep("motion, up and down", "pixels", _PATHS, partial(_motion, degrees=90), raises=("smear_straight",)),
     Sweep("motion, falling diagonal", "pixels", _PATHS, partial(_motion, degrees=45), lowers=("smear_diagonal",)),
     Sweep("motion, rising diagonal", "pixels", _PATHS, partial(_motion, degrees=135), raises=("smear_diagonal",)),
-    Sweep("noise", "sigma, in grey levels", (2, 4, 8, 14, 24), _noise, raises=("noise",)),
+    Sweep("noise", "sigma, in grey levels", (2, 4, 8, 14, 24), _noise, raises=("noise", "colour_noise")),
     Sweep("dead pixels", "in a thousand", (0.1, 0.3, 1, 3, 10), _dead_pixels, raises=("specks",)),
     Sweep("colour cast", "% of red or blue", (4, 8, 15, 25, 40), _cast, _TINT, _TINT),
     Sweep("shift", "% of the frame", (1, 2.5, 5, 10, 20), _shift, _CENTRE, _CENTRE),

@@ -81,6 +81,8 @@ class ViewData:
     examples: list[Example]
     real: list[int]
     members: Sequence[FeatureFile]
+    # By member: (examples, features), averaged over the patches.
+    means: list[Floats]
 
     def prepared(self, frame: int) -> Pixels:
         return prepare(_read(self.frames[frame], self.bit_depth), self.size)
@@ -148,14 +150,16 @@ def extract_features(
 
     stats, drawn_stats, real = [], [], []
     examples: list[Example] = []
+    means: list[list[Floats]] = [[] for _ in files]
     for measured, extracted in progress.track(stream_map(extract, range(len(frames))), "Features", len(frames)):
         stats.append(measured[0])
         drawn_stats += measured[1:]
         real.append(len(examples))
         for example, per_member in extracted:
             examples.append(example)
-            for file, features in zip(files, per_member, strict=True):
+            for file, own, features in zip(files, means, per_member, strict=True):
                 file.append(features)
+                own.append(features.mean(axis=0, dtype=np.float32))
     return ViewData(
         frames=frames,
         size=size,
@@ -165,6 +169,7 @@ def extract_features(
         examples=examples,
         real=real,
         members=files,
+        means=[np.stack(own) for own in means],
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from sightgate.training.campaign import verify_view
 from sightgate.training.crossfit import ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
 from sightgate.training.degrade import Sweep
 from sightgate.training.export import export_backbone
+from sightgate.training.familiarity import fit_familiar
 from sightgate.training.features import FeatureFile, ViewData, extract_features
 from sightgate.training.intake import TrainingSet
 from sightgate.training.plan import HELD_OUT, assign_folds, choose_size
@@ -78,6 +80,7 @@ def fit_model(
         )
     )
 
+    reduced = [None if run in full else run for run in served]
     card = ModelCard(
         members=tuple(
             MemberCard(backbone=member.name, licence=member.licence, precision="fp32" if run in full else "int8")
@@ -89,7 +92,7 @@ def fit_model(
                 readings[view],
                 backbones=served,
                 fusion=assessment.fusion[view],
-                limits=assessment.limits[view],
+                limits=replace(assessment.limits[view], familiar=fit_familiar(fit, reduced)),
                 rng=rng,
                 progress=progress,
             )

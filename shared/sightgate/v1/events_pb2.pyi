@@ -80,7 +80,7 @@ class FrameCaptured(_message.Message):
     def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., doubts: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
 
 class FrameStats(_message.Message):
-    __slots__ = ("width", "height", "chroma", "brightness", "sharpness", "contrast", "noise", "specks", "light_across", "light_down", "smear_straight", "smear_diagonal", "red", "blue", "centre_across", "centre_down", "slant")
+    __slots__ = ("width", "height", "chroma", "brightness", "sharpness", "contrast", "noise", "specks", "light_across", "light_down", "smear_straight", "smear_diagonal", "red", "blue", "centre_across", "centre_down", "slant", "colour_noise")
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     CHROMA_FIELD_NUMBER: _ClassVar[int]
@@ -98,6 +98,7 @@ class FrameStats(_message.Message):
     CENTRE_ACROSS_FIELD_NUMBER: _ClassVar[int]
     CENTRE_DOWN_FIELD_NUMBER: _ClassVar[int]
     SLANT_FIELD_NUMBER: _ClassVar[int]
+    COLOUR_NOISE_FIELD_NUMBER: _ClassVar[int]
     width: int
     height: int
     chroma: float
@@ -115,7 +116,8 @@ class FrameStats(_message.Message):
     centre_across: float
     centre_down: float
     slant: float
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., chroma: _Optional[float] = ..., brightness: _Optional[float] = ..., sharpness: _Optional[float] = ..., contrast: _Optional[float] = ..., noise: _Optional[float] = ..., specks: _Optional[float] = ..., light_across: _Optional[float] = ..., light_down: _Optional[float] = ..., smear_straight: _Optional[float] = ..., smear_diagonal: _Optional[float] = ..., red: _Optional[float] = ..., blue: _Optional[float] = ..., centre_across: _Optional[float] = ..., centre_down: _Optional[float] = ..., slant: _Optional[float] = ...) -> None: ...
+    colour_noise: float
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., chroma: _Optional[float] = ..., brightness: _Optional[float] = ..., sharpness: _Optional[float] = ..., contrast: _Optional[float] = ..., noise: _Optional[float] = ..., specks: _Optional[float] = ..., light_across: _Optional[float] = ..., light_down: _Optional[float] = ..., smear_straight: _Optional[float] = ..., smear_diagonal: _Optional[float] = ..., red: _Optional[float] = ..., blue: _Optional[float] = ..., centre_across: _Optional[float] = ..., centre_down: _Optional[float] = ..., slant: _Optional[float] = ..., colour_noise: _Optional[float] = ...) -> None: ...
 
 class FrameVerified(_message.Message):
     __slots__ = ("frame", "stats", "doubts", "in_domain")
