@@ -1,1 +1,1 @@
-"""Heat maps for held and rejected parts: decisions to frames.explained."""
+"""Heat maps for held and rejected parts, and other methods on request, to frames.explained."""

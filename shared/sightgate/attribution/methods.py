@@ -35,7 +35,10 @@ ON_REQUEST = {
     "feature-maps": Method("Feature maps", "What each member sees: its eight channels that weigh most in the score."),
     "attention": Method("Attention", "Where a transformer member looks from the most suspect patches."),
 }
-METHODS = {HEAT_MAP: Method("Heat map", "The model's own score for each patch."), **ON_REQUEST}
+METHODS = {
+    HEAT_MAP: Method("Heat map", "The model's own map of the patches, narrowed to the pixels that stand out."),
+    **ON_REQUEST,
+}
 
 
 def check_method(name: str) -> str:

@@ -43,12 +43,15 @@ def decision_json(decision: pb.Decision) -> dict[str, Any]:
         "captured_at": decision.captured_at.ToJsonString(),
         "deadline": decision.deadline.ToJsonString(),
         "decided_at": decision.decided_at.ToJsonString(),
-        "frames": [
-            {
-                "view": result.frame.view,
-                "image": f"/objects/{result.frame.key}" if result.frame.key else None,
-                "overlay": f"/objects/{overlay_key(result.frame)}" if is_explained(decision, result) else None,
-            }
-            for result in decision.frames
-        ],
+        "frames": [_frame_json(decision, result) for result in decision.frames],
+    }
+
+
+def _frame_json(decision: pb.Decision, result: pb.FrameResult) -> dict[str, Any]:
+    frame, explained = result.frame, is_explained(decision, result)
+    return {
+        "view": frame.view,
+        "image": f"/objects/{frame.key}" if frame.key else None,
+        "overlay": f"/objects/{overlay_key(frame)}" if explained else None,
+        "mask": f"/objects/{mask_key(frame)}" if explained else None,
     }

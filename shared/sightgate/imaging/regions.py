@@ -4,12 +4,30 @@ import cv2
 import numpy as np
 
 from sightgate.arrays import Floats, Pixels
-from sightgate.runtime.preprocess import Size
+from sightgate.runtime.preprocess import PATCH, Size, prepare
 
 MASK_SIDE = 2048
 _MOST_BOXES = 20
 # A map that is nowhere above this points at nothing.
 _FAINTEST = 0.1
+# The share of a patch's heat that stays on pixels that do not stand out.
+_PLAIN_SHARE = 0.25
+
+
+def focus(heat: Floats, pixels: Pixels) -> Floats:
+    """The model's heat map, one value a patch, narrowed to the pixels that stand out from their surroundings.
+
+    A crack is far thinner than a patch. Regions three patches wide stay whole, and the peak keeps its height.
+    """
+    size = Size(PATCH * heat.shape[1], PATCH * heat.shape[0])
+    frame, coarse = prepare(pixels, size), np.nan_to_num(heat).astype(np.float32)
+    level = cv2.resize(coarse, size)
+    broad = cv2.resize(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), size)
+    detail = frame.astype(np.float32) - cv2.medianBlur(frame, 2 * PATCH + 1)
+    contrast = np.abs(cv2.GaussianBlur(detail, (0, 0), 1)).max(axis=2)
+    stands_out = np.minimum(1, contrast * level.max() / ((contrast * level).max() + 1e-6))
+    narrowed = broad + (level - broad) * (_PLAIN_SHARE + (1 - _PLAIN_SHARE) * stands_out)
+    return np.asarray(narrowed / (narrowed.max() or 1) * coarse.max())
 
 
 def mask_size(frame: Size) -> Size:

@@ -1,0 +1,65 @@
+"""One self-contained HTML page for a ranking of methods."""
+
+import io
+from pathlib import Path
+
+import cv2
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from sightgate.attribution.measures import SHARES
+from sightgate.attribution.ranking import CHANCE, RANKED, Ranking, read_marked
+from sightgate.evaluation.plots import data_url
+from sightgate.imaging.files import printable
+from sightgate.imaging.overlay import draw_overlay, encode_jpeg, shrink
+
+MOST_SHOWN = 30
+_THUMBNAIL_SIDE = 256
+
+
+def write_report(ranking: Ranking, path: Path) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sightgate.attribution", ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = environment.get_template("report.html").render(
+        ranking=ranking,
+        summary=ranking.as_json(),
+        methods=RANKED,
+        shares=SHARES,
+        plot=_plot(ranking) if ranking.standings[0].revealed else None,
+        pictures=[_pictures(ranking, number) for number in range(min(len(ranking.samples), MOST_SHOWN))],
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(printable(page), encoding="utf-8")
+
+
+def _pictures(ranking: Ranking, number: int) -> list[str]:
+    """The frame with its marks outlined, and then each method's overlay."""
+    pixels, marked = read_marked(ranking.samples[number], ranking.annotations, ranking.bit_depth)
+    frame = shrink(pixels, _THUMBNAIL_SIDE)
+    outlined = frame.copy()
+    if marked is not None:
+        small = cv2.resize(marked.astype(np.float32), frame.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
+        outlines, _ = cv2.findContours(small.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(outlined, outlines, -1, (0, 255, 255), 2)
+    overlays = [draw_overlay(frame, standing.trials[number].heat) for standing in ranking.standings]
+    return [data_url("image/jpeg", encode_jpeg(picture)) for picture in (outlined, *overlays)]
+
+
+def _plot(ranking: Ranking) -> str:
+    figure = Figure(figsize=(11, 3.5), layout="constrained")
+    uncertainty, agreement = figure.subplots(1, 2)
+    steps = [f"{100 * share:g}" for share in (0, *SHARES, 1)]
+    for standing in ranking.standings:
+        name, tests = standing.method, standing.revealed
+        style = "k--" if name == CHANCE else f"C{list(RANKED).index(name)}.-"
+        uncertainty.plot(steps, np.mean([test.entropy for test in tests], axis=0), style, label=RANKED[name].title)
+        agreement.plot(steps, 100 * np.mean([test.same_answer for test in tests], axis=0), style)
+    for axes, label in ((uncertainty, "uncertainty (mean entropy)"), (agreement, "images with the same answer (%)")):
+        axes.set(xlabel="pixels shown (%)", ylabel=label)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return data_url("image/svg+xml", buffer.getvalue())
