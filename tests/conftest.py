@@ -82,12 +82,12 @@ def servers():
 
 @pytest.fixture
 def plant_environment(servers):
-    """SIGHTGATE_* variables for topics, a bucket and a database that no other test uses."""
+    """SIGHTGATE_* variables for topics, a bucket and a schema that no other test uses."""
     name, url = f"test{uuid.uuid4().hex[:12]}", servers.settings["SIGHTGATE_DATABASE_URL"]
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE USER {name} PASSWORD '{name}'; CREATE SCHEMA AUTHORIZATION {name}")
     return servers.settings | {
-        "SIGHTGATE_DATABASE_URL": f"{url.rpartition('/')[0]}/{name}",
+        "SIGHTGATE_DATABASE_URL": f"postgresql://{name}:{name}@{url.partition('@')[2]}",
         "SIGHTGATE_S3_BUCKET": name,
         "SIGHTGATE_KAFKA_PREFIX": f"{name}.",
         "SIGHTGATE_KAFKA_SESSION_SECONDS": "3",

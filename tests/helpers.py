@@ -4,17 +4,23 @@ import struct
 import subprocess
 import sys
 import time
+import uuid
 import zlib
 from pathlib import Path
 
 import httpx2
 import numpy as np
 
+from sightgate.adapters.database import Database
+from sightgate.adapters.web import SESSION_COOKIE, csrf_token
 from sightgate.progress import Progress
+from sightgate.rules.access import Role
 from sightgate.rules.judge import Evidence, MemberAnswer
 from sightgate.settings import PlantSettings
 from sightgate.simulator.line import encode_png
 from sightgate.simulator.parts import Defect, draw_part
+from sightgate_review.accounts import registry
+from sightgate_review.signin import open_session
 
 ROOT = Path(__file__).parent.parent
 SIDE = 128
@@ -98,19 +104,39 @@ def eventually(condition, patience=120):
     return value
 
 
+def signed_in(ledger, role, name=None):
+    """The headers of a person's session, or of a camera's token. `ledger` is a state folder or a plant's variables."""
+    is_station = isinstance(ledger, Path)
+    database = (
+        Database.sqlite(ledger / "ledger.sqlite") if is_station else Database.postgres(ledger["SIGHTGATE_DATABASE_URL"])
+    )
+    name = name or f"{role}-{uuid.uuid4().hex[:6]}"
+    with contextlib.closing(database), registry(database) as changes:
+        if role == "camera":
+            return {"Authorization": f"Bearer {changes.add_token(name, Role.CAMERA)}"}
+        if not changes.account(name):
+            changes.add(name, Role(role))
+        session = open_session(changes.connection, name, changes.now)
+    return {"Cookie": f"{SESSION_COOKIE}={session}", "X-CSRF-Token": csrf_token(session)}
+
+
+def client_for(port, headers=None):
+    return httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False)
+
+
 @contextlib.contextmanager
-def served(state, *arguments):
-    """A real `sightgate serve`: its process, and an HTTP client for it."""
+def served(state, *arguments, env=None):
+    """A real `sightgate serve`: its process, and an HTTP client that is signed in as an engineer."""
     state.mkdir(parents=True, exist_ok=True)
     log = state / "stderr.log"
     command = [*SIGHTGATE, "serve", "--state", state, "--port", "0", "--jsonl", *arguments]
     with log.open("w") as errors, (state / "stdout.log").open("a") as output:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=env)
     try:
         eventually(lambda: "Listening on" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         url = log.read_text().split("Listening on ")[1].split()[0]
-        with httpx2.Client(base_url=url, timeout=120, trust_env=False) as client:
+        with client_for(url.rpartition(":")[2], signed_in(state, "engineer")) as client:
             client.get("/health")
             yield process, client
     finally:

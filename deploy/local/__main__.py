@@ -17,8 +17,8 @@ from deploy.local.servers import running_servers, service, started, triton
 RUN = CACHE / "run"
 PID, SETTINGS, LOCK = RUN / "supervisor.pid", RUN / "settings.env", filelock.FileLock(CACHE / "run.lock")
 SIGHTGATE = [sys.executable, "-m", "sightgate_station"]
-PORT = 8420
-HANDLERS = ("odd", "inference", "decision", "explanation")
+PORT, REVIEW_PORT = 8420, 8421
+HANDLERS = ("odd", "inference", "decision", "explanation", "monitor")
 
 
 def supervise(arguments: list[str]) -> None:
@@ -31,6 +31,7 @@ def supervise(arguments: list[str]) -> None:
             settings = servers.settings | {"SIGHTGATE_TRITON_SERVERS": f"127.0.0.1:{grpc_port}"}
             services = [service(name, RUN / f"{name}.log", settings, [], free_port()) for name in HANDLERS]
             services.append(service("ingest", RUN / "ingest.log", settings, arguments, PORT))
+            services.append(service("review", RUN / "review.log", settings, [], REVIEW_PORT))
             with started([triton(RUN / "triton.log", settings, grpc_port)]), started(services):
                 SETTINGS.touch(0o600)
                 SETTINGS.write_text("".join(f"export {name}={value}\n" for name, value in settings.items()))
@@ -59,6 +60,8 @@ def up(arguments: list[str]) -> None:
         [sys.executable, "-m", __package__, "supervise", *arguments], RUN / "supervisor.log", SETTINGS.exists
     ).start()
     print(f"Ingest is at http://127.0.0.1:{PORT}. Logs are in {RUN}; for other commands, run: . {SETTINGS}")
+    print(f"Then, to sign in: sightgate user add NAME --role admin --url http://127.0.0.1:{REVIEW_PORT}")
+    print("And for a camera: sightgate token add NAME")
     print("This plant is for trying things: the next `make up` starts with empty servers.")
 
 

@@ -34,8 +34,13 @@ class Process:
         environment: Mapping[str, str] | None = None,
         user: str | None = None,
         stop_signal: signal.Signals = signal.SIGTERM,
+        leftovers: Path | None = None,
     ) -> None:
-        """`ready` returns something true once the process serves. It may raise OSError until then."""
+        """`ready` returns something true once the process serves. It may raise OSError until then.
+
+        `leftovers` is a pattern of files that it leaves when it is killed.
+        """
+        self._leftovers = leftovers
         self.command, self.log = [str(word) for word in command], log
         self._ready, self._environment, self._user, self._stop_signal = ready, environment or {}, user, stop_signal
         self._child: subprocess.Popen[bytes] | None = None
@@ -57,9 +62,12 @@ class Process:
                 start_new_session=True,
             )
 
+    def is_running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
     def wait_until_ready(self) -> None:
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        while self._child and self._child.poll() is None and time.monotonic() < give_up:
+        while self.is_running() and time.monotonic() < give_up:
             with contextlib.suppress(OSError):
                 if self._ready():
                     return
@@ -76,9 +84,12 @@ class Process:
 
     def kill(self) -> None:
         """With its own children, as a container would die."""
-        if self._child and self._child.poll() is None:
+        if self._child and self.is_running():
             os.killpg(self._child.pid, signal.SIGKILL)
             self._child.wait()
+        if self._leftovers:
+            for path in self._leftovers.parent.glob(self._leftovers.name):
+                path.unlink(missing_ok=True)
 
     def stop(self) -> int | None:
         """The exit status."""

@@ -18,11 +18,14 @@ from pathlib import Path
 import trustme
 from cryptography.hazmat.primitives import serialization
 
+from deploy.local.container import Container, engine_answers
 from deploy.local.install import BIN, IS_ROOT, KAFKA_LIBRARIES, ROOT, TRITON, TRITON_ENVIRONMENT, TRITON_PACKAGES
 from deploy.local.process import Process, free_port
 
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-_JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{KAFKA_LIBRARIES}/*"]
+_JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+# MinIO publishes no image, and Triton's lacks our runtime, so those two always run natively.
+_KAFKA_IMAGE, _POSTGRES_IMAGE = "apache/kafka:4.3.1", "postgres:18"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +119,13 @@ def triton(log: Path, settings: Mapping[str, str], port: int) -> Process:
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    return Process(command, log, lambda: _answers(http_port, "/v2/health/ready"), environment=environment)
+    return Process(
+        command,
+        log,
+        lambda: _answers(http_port, "/v2/health/ready"),
+        environment=environment,
+        leftovers=Path(f"/dev/shm/sightgate{port}_*"),
+    )
 
 
 def receiver(log: Path, port: int, kind: str) -> Process:
@@ -180,8 +189,16 @@ def _kafka(folder: Path, port: int, secure_port: int, password: str) -> Process:
     cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
     user = f"SCRAM-SHA-512=[name=sightgate,password={password}]"
     format_storage = ["kafka.tools.StorageTool", "format", "--standalone", f"--cluster-id={cluster}", "-c", str(config)]
-    subprocess.run([*_JAVA, *format_storage, "--add-scram", user], check=True, stdout=subprocess.DEVNULL)
-    return Process([*_JAVA, "kafka.Kafka", config], folder.with_suffix(".log"), lambda: _accepts(port))
+    subprocess.run(
+        [*_JAVA, "-cp", f"{KAFKA_LIBRARIES}/*", *format_storage, "--add-scram", user],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    if engine_answers():
+        command = [*_JAVA, "-cp", "/opt/kafka/libs/*", "kafka.Kafka", config]
+        return Container(_KAFKA_IMAGE, command, folder, lambda: _accepts(port))
+    command = [*_JAVA, "-cp", f"{KAFKA_LIBRARIES}/*", "kafka.Kafka", config]
+    return Process(command, folder.with_suffix(".log"), lambda: _accepts(port))
 
 
 def _minio(folder: Path, port: int, password: str) -> Process:
@@ -212,7 +229,15 @@ def _postgres(folder: Path, port: int, password: str) -> Process:
     ]
     initdb += ["--no-locale", "--pwfile", folder / "password"]
     subprocess.run(list(map(str, initdb)), check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-    command = [BIN / "postgres", "-D", folder / "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
-    is_ready = [str(BIN / "pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "sightgate"]
-    log = folder.with_suffix(".log")
-    return Process(command, log, lambda: subprocess.run(is_ready).returncode == 0, user=user, stop_signal=signal.SIGINT)
+    options = ["-D", folder / "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
+
+    def is_ready() -> bool:
+        return not subprocess.run(
+            [BIN / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "sightgate"]
+        ).returncode
+
+    if engine_answers():
+        return Container(_POSTGRES_IMAGE, ["postgres", *options], folder, is_ready)
+    return Process(
+        [BIN / "postgres", *options], folder.with_suffix(".log"), is_ready, user=user, stop_signal=signal.SIGINT
+    )

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
 
+from sightgate.adapters import chain
 from sightgate.adapters.retry import ConflictError
-from sightgate.adapters.tables.ledger import decisions, inspections
+from sightgate.adapters.tables.ledger import inspections
 from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.v1 import events_pb2 as pb
 
@@ -65,5 +66,4 @@ class Ledger:
             }
             for decision in revisions
         ]
-        if rows:
-            self._connection.execute(decisions.insert(), rows)
+        chain.append(self._connection, chain.DECISIONS, rows)

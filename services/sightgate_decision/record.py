@@ -1,5 +1,6 @@
 """One inspection's record: takes in events, and asks the controller what follows."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 
 from google.protobuf.message import Message
@@ -7,17 +8,18 @@ from google.protobuf.message import Message
 from sightgate.adapters.catalogue import Catalogue, Release
 from sightgate.errors import ModelError
 from sightgate.events import convert
-from sightgate.rules.controller import Inspection, Report, Revision, advance, apply_review, needs_recall
+from sightgate.rules.controller import Inspection, Report, Revision, advance, apply_review, awaits_person, needs_recall
 from sightgate.rules.judge import judge_frame
-from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
+from sightgate.rules.verdict import Reason, Verdict, hold
 from sightgate.v1 import events_pb2 as pb
 
 
 class Record:
     """`state` is the standing decision with all that is known now. Its revision is 0 until there is one."""
 
-    def __init__(self, state: pb.Decision, catalogue: Catalogue) -> None:
+    def __init__(self, state: pb.Decision, catalogue: Catalogue, stopped_lines: Mapping[str, str]) -> None:
         self.state = state
+        self._stopped_lines = stopped_lines
         self.changed = False
         self.events: list[Message] = []
         self._catalogue = catalogue
@@ -52,16 +54,23 @@ class Record:
     def add_review(self, review: pb.ReviewSubmitted, now: float) -> None:
         # The person must have seen what any evidence in the same batch leads to.
         self.advance(now)
-        outcome, label = convert.outcome_from_wire(review.outcome), review.label or None
         if standing := self._standing():
-            answer = apply_review(standing, saw=review.revision, reviewer=review.reviewer, outcome=outcome, label=label)
-            self._revise(answer, now)
+            answer = apply_review(
+                standing,
+                saw=review.revision,
+                reviewer=review.reviewer,
+                outcome=convert.outcome_from_wire(review.outcome),
+                label=review.label or None,
+                seconded_by=review.seconded_by,
+                reinspect=review.reinspect,
+            )
+            self._revise(answer, now, review.id)
 
     def advance(self, now: float) -> None:
         release = self._release(self.state.recipe)
         inspection = Inspection(
-            views=list(release.card.views) if release else [],
-            policy=release.recipe.policy(release.card) if release else None,
+            views=release.views if release else [],
+            policy=release.policy if release else None,
             deadline=convert.seconds(self.state.deadline),
             reports=[
                 Report(
@@ -72,8 +81,10 @@ class Record:
                 for result in self.state.frames
             ],
             standing=self._standing(),
+            stop_note=self._stopped_lines.get(self.state.line),
+            is_case=any(result.frame.is_case for result in self.state.frames),
         )
-        self.state.model = release.recipe.model if release else ""
+        self.state.model = (release and release.recipe.model) or ""
         self._revise(advance(inspection, now, self._fresh), now)
         self._fresh = []
 
@@ -81,12 +92,14 @@ class Record:
         frame = scored.verified.frame
         doubts = convert.reasons_from_wire([*scored.verified.doubts, *scored.doubts])
         release = self._release(frame.recipe)
-        if release is None or frame.view not in release.card.views:
+        if release is None or release.card is None or frame.view not in release.views:
             return hold(*doubts or [Reason("error", "the frame's recipe or view is unknown.")])
         if not doubts and not (scored.verified.in_domain and scored.model == release.recipe.model):
             doubts = (Reason("error", "the frame was not checked and scored as its recipe says."),)
         evidence = convert.evidence_from_wire(scored.evidence) if scored.HasField("evidence") else None
-        return judge_frame(evidence, release.card.views[frame.view].limits, doubts)
+        signature = convert.signature_from_wire(scored.signature)
+        limits, brightness = release.view(frame.view).limits, scored.verified.stats.brightness
+        return judge_frame(evidence if signature.size else None, limits, doubts, brightness, signature)
 
     def _release(self, version: str) -> Release | None:
         try:
@@ -101,7 +114,7 @@ class Record:
         verdict = convert.verdict_from_wire(state)
         return Revision(number=state.revision, verdict=verdict, decided_by=state.decided_by or None)
 
-    def _revise(self, revision: Revision | None, now: float) -> None:
+    def _revise(self, revision: Revision | None, now: float, review: str = "") -> None:
         if revision is None:
             return
         state, recall = self.state, needs_recall(self._standing(), revision)
@@ -109,7 +122,7 @@ class Record:
             state.ClearField(name)
         state.MergeFrom(pb.Decision(revision=revision.number, **convert.verdict_to_wire(revision.verdict)))
         state.drives_gate, state.decided_by = revision.drives_gate, revision.decided_by or ""
-        state.awaits_person = revision.verdict.outcome is Outcome.REVIEW
+        state.awaits_person, state.review = awaits_person(revision.verdict), review
         state.decided_at.CopyFrom(convert.timestamp(now))
         self.changed = True
         self.events.append(deepcopy(state))

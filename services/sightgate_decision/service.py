@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from sightgate import telemetry
+from sightgate.adapters import lines
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.database import Database
 from sightgate.adapters.outbox import Outbox
@@ -14,12 +15,23 @@ from sightgate.v1 import events_pb2 as pb
 from sightgate_decision.ledger import Ledger
 from sightgate_decision.record import Record
 
-Event = pb.FrameCaptured | pb.FrameScored | pb.ReviewSubmitted | pb.Tick
+Event = pb.FrameCaptured | pb.FrameScored | pb.ReviewSubmitted | pb.AlertRaised | pb.Tick
 
 
 def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Subscription:
     def decide(batch: Sequence[Event]) -> tuple[()]:
         started = time.time()
+        for alert in batch:
+            if isinstance(alert, pb.AlertRaised) and alert.action == pb.ACTION_HOLD:
+                with database.transaction() as connection:
+                    lines.switch(
+                        connection,
+                        alert.line,
+                        stop=True,
+                        by="",
+                        note=alert.text,
+                        at=min(seconds(alert.raised_at), database.now(connection)),
+                    )
         with outbox.transaction() as (connection, events):
             ledger = Ledger(connection)
             overdue = (
@@ -27,10 +39,11 @@ def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Su
             )
             states = ledger.load({*overdue, *filter(None, map(inspection_of, batch))})
             now = database.now(connection)  # after any wait for the rows
-            records = {inspection: Record(state, catalogue) for inspection, state in states.items()}
+            stopped = lines.stopped(connection)
+            records = {inspection: Record(state, catalogue, stopped) for inspection, state in states.items()}
 
             def opened(inspection: str) -> Record:
-                return records.setdefault(inspection, Record(pb.Decision(inspection=inspection), catalogue))
+                return records.setdefault(inspection, Record(pb.Decision(inspection=inspection), catalogue, stopped))
 
             for event in batch:
                 match event:
@@ -52,7 +65,7 @@ def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Su
             _measure(revision, started)
         return ()
 
-    events = (pb.FrameCaptured, pb.FrameScored, pb.ReviewSubmitted)
+    events = (pb.FrameCaptured, pb.FrameScored, pb.ReviewSubmitted, pb.AlertRaised)
     return Subscription(name="decision", events=events, handle=decide, batch=64)
 
 

@@ -15,7 +15,7 @@ def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference
         frame, event = verified.frame, pb.FrameScored(verified=verified)
         if verified.HasField("stats"):
             with stage("inference", frame), failure_as_doubt("scoring", event.doubts):
-                event.model = catalogue.release(frame.recipe).recipe.model
+                event.model = catalogue.release(frame.recipe).recipe.model or ""
                 scored = inference.score(event.model, frame.view, frames.prepared(frame).pixels)
                 if scored.evidence.is_finite:
                     event.evidence.CopyFrom(evidence_to_wire(scored.evidence))

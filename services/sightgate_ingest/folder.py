@@ -31,7 +31,7 @@ class _Version(NamedTuple):
 class FolderSource:
     def __init__(self, intake: Intake, line: str, folder: Path, clock: Callable[[], float] = time.time) -> None:
         release = intake.lines[line]
-        pattern = release.recipe.pattern or release.card.training.pattern
+        pattern = release.recipe.pattern or (release.card.training.pattern if release.card else None)
         self._pattern = NamePattern(pattern) if pattern else None
         self._intake, self._line, self._folder, self._clock = intake, line, folder, clock
         self.name = f"watching the folder of {line}"

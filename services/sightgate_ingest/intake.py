@@ -4,7 +4,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sqlalchemy as sql
 
@@ -16,11 +16,14 @@ from sightgate.adapters.store import Store
 from sightgate.adapters.tables.ledger import journal
 from sightgate.errors import SightgateError
 from sightgate.events.convert import reasons_to_wire, timestamp
+from sightgate.rules.controller import NO_MODEL
 from sightgate.rules.judge import unknown_view
 from sightgate.rules.verdict import Reason
 from sightgate.v1 import events_pb2 as pb
 
 MAX_BACKLOG = 512
+# No gate waits for a case, and its views are uploaded one after another.
+_CASE_SECONDS = 120
 
 _FIND = journal.select().where(journal.c.frame == sql.bindparam("frame"))
 
@@ -45,6 +48,9 @@ class Arrival:
     key: str
     # Why the source could not deliver the content.
     fault: Reason | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # The inspection of an uploaded case. It is no part of the line's flow.
+    case: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class Intake:
         """Once this returns, the part will get a decision. A retry gets the same receipt."""
         started = time.time()
         release, frame = self.lines[arrival.line], _frame_id(arrival.line, arrival.key)
-        views = list(release.card.views)
+        views = release.views
         view = views[0] if len(views) == 1 else arrival.view or ""
         digest = digest_of(arrival.content)
         with self._database.reading() as connection:
@@ -84,12 +90,14 @@ class Intake:
         if key:
             self._store.put(key, arrival.content)
         doubts = [arrival.fault] if arrival.fault else [] if view in views else [unknown_view(view, views)]
-        deadline = arrival.captured_at + release.recipe.deadline_seconds
+        if release.card is None:
+            doubts.append(NO_MODEL)
+        deadline = arrival.captured_at + (_CASE_SECONDS if arrival.case else release.recipe.deadline_seconds)
         with self._outbox.transaction() as (connection, events):
             self._database.lock(connection, f"{arrival.line}/{arrival.part}")
             if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
                 return receipt
-            joined = _awaiting(connection, arrival, view) if len(views) > 1 else None
+            joined = arrival.case or (_awaiting(connection, arrival, view) if len(views) > 1 else None)
             stamped = pb.Frame(
                 id=frame,
                 inspection=joined or uuid.uuid4().hex,
@@ -100,8 +108,11 @@ class Intake:
                 key=key,
                 captured_at=timestamp(arrival.captured_at),
                 deadline=timestamp(deadline),
+                is_case=bool(arrival.case),
+                metadata={**release.recipe.metadata, **arrival.metadata},
             )
-            row = {name: getattr(stamped, name) for name in ("inspection", "line", "part", "view")}
+            row = {name: getattr(stamped, name) for name in ("inspection", "part", "view")}
+            row["line"] = "" if arrival.case else arrival.line
             connection.execute(journal.insert(), row | {"frame": frame, "digest": digest, "deadline": deadline})
             events.append(pb.FrameCaptured(frame=stamped, doubts=reasons_to_wire(doubts)))
         with telemetry.stage("ingest", stamped, started):

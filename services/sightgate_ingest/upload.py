@@ -1,57 +1,91 @@
-"""Frames over HTTP."""
+"""Frames over HTTP: from a line's cameras, and single cases from people."""
 
 import asyncio
 import hashlib
 import time
 import uuid
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 
+from sightgate.adapters.web import NO_ZERO_BYTE, Reviewer, Sender
 from sightgate_ingest.intake import Arrival, Intake, KeyReusedError, OverloadedError, Receipt
 
 MAX_UPLOAD_BYTES = 1_000_000_000
+_METADATA_PREFIX = "meta."
+
+_Name = Annotated[str | None, Query(max_length=200, pattern=NO_ZERO_BYTE)]
 
 
-def router(intake: Intake) -> APIRouter:
+async def _announced(
+    line: str,
+    request: Request,
+    part: _Name = None,
+    view: _Name = None,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+) -> Arrival:
+    """All but the content."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the file itself as the body, as `curl --data-binary @FILE` does.")
+    declared = {name: value for name, value in request.query_params.items() if name.startswith(_METADATA_PREFIX)}
+    return Arrival(
+        line=line,
+        part=part or "",
+        view=view,
+        content=b"",
+        captured_at=time.time(),
+        key=idempotency_key or uuid.uuid4().hex,
+        metadata={name.removeprefix(_METADATA_PREFIX): value for name, value in declared.items()},
+    )
+
+
+_Announced = Annotated[Arrival, Depends(_announced)]
+
+
+def camera_routes(intake: Intake) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/lines/{line}/frames", status_code=202)
-    async def upload(
-        line: str,
-        request: Request,
-        response: Response,
-        part: Annotated[str | None, Query(max_length=200, pattern=r"^[^\x00]+$")] = None,
-        view: Annotated[str | None, Query(max_length=200)] = None,
-        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
-    ) -> Receipt:
+    async def upload(who: Sender, arrival: _Announced, request: Request, response: Response) -> Receipt:
         """The body is the image file. 202 means that it is durable and will be decided."""
-        captured_at, key = time.time(), idempotency_key or uuid.uuid4().hex
-        if line not in intake.lines:
-            raise HTTPException(404, f"There is no line {line!r}. The lines are: {', '.join(intake.lines)}.")
-        views = intake.lines[line].card.views
-        if len(views) > 1 and (part is None or view not in views):
-            raise HTTPException(422, f"Give ?part=ID&view=NAME, with one of the views {', '.join(views)}.")
-        if request.headers.get("content-type", "").startswith("multipart/"):
-            raise HTTPException(415, "Send the file itself as the body, as `curl --data-binary @FILE` does.")
-        arrival = Arrival(
-            line=line,
-            part=part or hashlib.sha256(key.encode()).hexdigest()[:12],
-            view=view,
-            content=await _read_body(request),
-            captured_at=captured_at,
-            key=f"upload:{key}",
-        )
-        try:
-            receipt = await asyncio.to_thread(intake.accept, arrival)
-        except KeyReusedError as error:
-            raise HTTPException(409, str(error)) from error
-        except OverloadedError as error:
-            raise HTTPException(429, str(error), {"Retry-After": "1"}) from error
+        if not who.serves(arrival.line):
+            raise HTTPException(403, f"This token is for the line {who.line} only.")
+        receipt = await _accept(intake, arrival, request)
         response.headers["Location"] = f"/inspections/{receipt.inspection}"
         return receipt
 
     return routes
+
+
+def case_routes(current_intake: Callable[[], Intake]) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/api/lines/{line}/cases", status_code=202)
+    async def upload_case(who: Reviewer, arrival: _Announced, request: Request) -> Receipt:
+        """One view of a case that a person will decide. Send each view with the same Idempotency-Key."""
+        case = hashlib.sha256(f"{who.name}\0{arrival.line}\0{arrival.key}".encode()).hexdigest()[:32]
+        own = replace(arrival, case=case, key=f"{case}/{arrival.view}")
+        return await _accept(await asyncio.to_thread(current_intake), own, request)
+
+    return routes
+
+
+async def _accept(intake: Intake, arrival: Arrival, request: Request) -> Receipt:
+    if arrival.line not in intake.lines:
+        raise HTTPException(404, f"There is no line {arrival.line!r}. The lines are: {', '.join(intake.lines)}.")
+    views = intake.lines[arrival.line].views
+    if len(views) > 1 and (not arrival.part or arrival.view not in views):
+        raise HTTPException(422, f"Give ?part=ID&view=NAME, with one of the views {', '.join(views)}.")
+    part = arrival.part or hashlib.sha256(arrival.key.encode()).hexdigest()[:12]
+    whole = replace(arrival, part=part, key=f"upload:{arrival.key}", content=await _read_body(request))
+    try:
+        return await asyncio.to_thread(intake.accept, whole)
+    except KeyReusedError as error:
+        raise HTTPException(409, str(error)) from error
+    except OverloadedError as error:
+        raise HTTPException(429, str(error), {"Retry-After": "1"}) from error
 
 
 async def _read_body(request: Request) -> bytes:

@@ -21,10 +21,9 @@ def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Sub
             with stage("odd", frame), failure_as_doubt("the domain check", verified.doubts):
                 prepared = frames.prepared(frame)
                 stats = measure(prepared.pixels, prepared.original)
-                card = catalogue.release(frame.recipe).card
-                doubts = check_metadata(frame.metadata, card.metadata) + check_domain(
-                    stats, card.views[frame.view].domain
-                )
+                release = catalogue.release(frame.recipe)
+                doubts = check_metadata(frame.metadata, release.card.metadata if release.card else {})
+                doubts += check_domain(stats, release.view(frame.view).domain)
                 verified.MergeFrom(
                     pb.FrameVerified(
                         stats=pb.FrameStats(**asdict(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts

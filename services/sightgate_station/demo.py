@@ -2,9 +2,13 @@
 
 import asyncio
 import itertools
+import os
 import socket
+import sys
+import threading
 import time
 import uuid
+import webbrowser
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +17,13 @@ import sightgate
 from sightgate.events.convert import outcome_from_wire
 from sightgate.events.topics import Subscription
 from sightgate.recipe import Recipe
+from sightgate.rules.access import Role
 from sightgate.rules.verdict import GOOD, Outcome
 from sightgate.simulator.line import SimulatedPart, run_line, write_dataset
 from sightgate.simulator.parts import Defect
 from sightgate.v1 import events_pb2 as pb
 from sightgate_ingest.intake import Arrival, OverloadedError
+from sightgate_review.accounts import registry
 from sightgate_station import terminal
 from sightgate_station.backends import Backend, station_backend
 from sightgate_station.feed import print_decision
@@ -25,10 +31,13 @@ from sightgate_station.serve import listen, serving
 from sightgate_station.station import Station
 
 LINE = "demo"
+# Gets every tenth part, for the Collect page.
+NEW_LINE = "new-line"
+_CRITERIA = "Reject any scratch, pit, rust, chipped edge or missing hole.\nTurning marks and shading are normal."
 _SPLITS = {"train": {GOOD: 150} | dict.fromkeys(Defect, 15), "test": {GOOD: 100} | dict.fromkeys(Defect, 8)}
 
 
-def run_demo(folder: Path, *, parts: int, rate: float, port: int, backbones: Sequence[str]) -> None:
+def run_demo(folder: Path, *, parts: int, rate: float, port: int, browser: bool, backbones: Sequence[str]) -> None:
     data, model, report = folder / "data", folder / "model", folder / "report.html"
     if model.exists():
         terminal.say(f"Using the model in {model}. Delete {folder} to start again.", "bold")
@@ -42,13 +51,21 @@ def run_demo(folder: Path, *, parts: int, rate: float, port: int, backbones: Seq
         terminal.print_evaluation(sightgate.evaluate(model, data, report=report, progress=progress))
     listener, url = listen("127.0.0.1", port)
     terminal.say(f"4. A simulated line, through the station at {url}. Ctrl-C stops it.", "bold")
-    terminal.print_verdict_heading("PART (AND WHAT WAS DRAWN)")
     with station_backend(folder / "state") as backend:
+        with registry(backend.database) as changes:
+            if not changes.account(LINE):
+                changes.add(LINE, Role.ADMIN)
+            link = url + changes.link(LINE)
+        terminal.say(f"Open {link} (it signs in once)", "bold")
+        # With no display, Python would start a text browser in this terminal.
+        has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
+        if browser and has_display and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         tally = asyncio.run(_run_line(backend, model, listener, parts, rate))
     for truth in ("good", "defective", "badly lit or blurred"):
         counts = ", ".join(f"{tally[truth, outcome]} {outcome}" for outcome in Outcome)
         terminal.out.print(f"{truth.capitalize()} parts: {counts}")
-    terminal.say(f"The report is {report}; heat maps are in {folder / 'state' / 'store' / 'overlays'}.")
+    terminal.say(f"The report is {report}.")
 
 
 async def _run_line(
@@ -59,29 +76,37 @@ async def _run_line(
 
     def show(decisions: Sequence[pb.Decision]) -> tuple[()]:
         for decision in decisions:
-            if part := under_way.pop(decision.part, None):
+            if decision.line == LINE and (part := under_way.pop(decision.part, None)):
                 truth = "badly lit or blurred" if part.fault else "defective" if part.defect else "good"
                 tally[truth, outcome_from_wire(decision.outcome)] += 1
-                print_decision(decision, f" ({', '.join(filter(None, (part.defect or GOOD, part.fault)))})")
+                if parts:  # an endless list would push the link off the screen
+                    print_decision(decision, f" ({', '.join(filter(None, (part.defect or GOOD, part.fault)))})")
         return ()
 
     listeners = [Subscription(name="terminal", events=(pb.Decision,), handle=show)]
-    station = Station(backend, [Recipe(line=LINE, model=str(model))], listeners=listeners)
-    line = itertools.islice(run_line(seed=1), parts or None)
+    recipes = [Recipe(line=LINE, model=str(model), criteria=_CRITERIA, audit_rate=0.05), Recipe(line=NEW_LINE)]
+    station = Station(backend, recipes, listeners=listeners)
+    line, numbers = itertools.islice(run_line(seed=1), parts or None), itertools.count()
     async with serving(station, listener) as stopped:
         while not stopped.done():
             pause = asyncio.create_task(asyncio.sleep(1 / rate))
             if (part := await asyncio.to_thread(next, line, None)) is None:
                 break
             under_way[part.name] = part
-            arrival = Arrival(
-                line=LINE, part=part.name, view=None, content=part.png, captured_at=time.time(), key=uuid.uuid4().hex
-            )
-            while True:
-                try:
-                    await asyncio.to_thread(station.intake.accept, arrival)
-                    break
-                except OverloadedError:
-                    await asyncio.sleep(0.1)
+            await _send(station, LINE, part)
+            if next(numbers) % 10 == 0:
+                await _send(station, NEW_LINE, part)
             await pause
     return tally
+
+
+async def _send(station: Station, line: str, part: SimulatedPart) -> None:
+    arrival = Arrival(
+        line=line, part=part.name, view=None, content=part.png, captured_at=time.time(), key=uuid.uuid4().hex
+    )
+    while True:
+        try:
+            await asyncio.to_thread(station.intake.accept, arrival)
+            return
+        except OverloadedError:
+            await asyncio.sleep(0.1)

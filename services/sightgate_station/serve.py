@@ -3,21 +3,26 @@
 import asyncio
 import contextlib
 import logging
+import shlex
 import signal
 import socket
+import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import uvicorn
 
 from sightgate import telemetry
+from sightgate.adapters.catalogue import Release
 from sightgate.errors import SightgateError
 from sightgate.recipe import Recipe
 from sightgate.rules.verdict import Outcome
-from sightgate_station.api import create_app, is_loopback
+from sightgate_review.accounts import listing
+from sightgate_station.api import create_app
 from sightgate_station.backends import Backend, is_plant, plant_backend, station_backend
 from sightgate_station.feed import feed
-from sightgate_station.station import SERVICES, Station
+from sightgate_station.lineup import SERVICES, check_setup
+from sightgate_station.station import Station
 
 _log = logging.getLogger(__name__)
 
@@ -34,21 +39,35 @@ class _Server(uvicorn.Server):
                 signal.signal(number, handler)
 
 
-def listen(host: str, port: int) -> tuple[socket.socket, str]:
+def listen(host: str, port: int, tls: Path | None = None) -> tuple[socket.socket, str]:
     """The bound socket and its URL. Port 0 takes a free one."""
+    try:
+        if tls:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls)
+    except OSError as error:
+        raise SightgateError(f"{tls} is not a readable PEM file with a private key and its certificate.") from error
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise SightgateError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    scheme = "https" if tls else "http"
+    return listener, f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
 @contextlib.asynccontextmanager
-async def serving(station: Station, listener: socket.socket) -> AsyncIterator[asyncio.Task[None]]:
+async def serving(
+    station: Station, listener: socket.socket, tls: Path | None = None
+) -> AsyncIterator[asyncio.Task[None]]:
     """Yields a task that ends on SIGINT or SIGTERM."""
-    app = create_app(station, loopback_only=is_loopback(listener.getsockname()[0]))
-    config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        create_app(station),
+        ssl_certfile=tls,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        timeout_graceful_shutdown=5,
+    )
     server = _Server(config)
     async with station.running():
         stopped = asyncio.create_task(server.serve([listener]))
@@ -66,8 +85,10 @@ def run_serve(
     state: Path,
     host: str,
     port: int,
+    tls: Path | None,
     jsonl: bool,
     keep_days: Mapping[Outcome, float],
+    keep_records_days: float | None,
 ) -> None:
     log = logging.StreamHandler()
     log.setFormatter(
@@ -75,20 +96,34 @@ def run_serve(
     )
     logging.basicConfig(handlers=[log])
     _log.setLevel(logging.INFO)
-    listener, url = listen(host, port)
+    check_setup(None if is_plant() else state, recipes, services or SERVICES)
+    listener, url = listen(host, port, tls)
 
     async def serve(backend: Backend) -> None:
         station = Station(
-            backend, recipes, services=services or SERVICES, listeners=[feed(jsonl=jsonl)], keep_days=keep_days
+            backend,
+            recipes,
+            services=services or SERVICES,
+            listeners=[feed(jsonl=jsonl)],
+            keep_days=keep_days,
+            keep_records_days=keep_records_days,
         )
         for line, release in station.lines.items():
-            policy = release.recipe.policy(release.card)
-            risk = f"{policy.risk} risk" + (f", accepted by {policy.accepted_by}" if policy.accepted_by else "")
-            _log.info("Line %s: model %s, %s; escapes %s", line, release.recipe.model, risk, policy.bound)
-        async with serving(station, listener) as stopped:
+            _log.info("Line %s: %s", line, _describe(release))
+        if "review" in station.services and not listing(backend.database)["accounts"]:
+            where = "" if is_plant() else f" --state {shlex.quote(str(state))}"
+            _log.info("Nobody can sign in yet. Run: sightgate user add NAME --role admin --url %s%s", url, where)
+        async with serving(station, listener, tls) as stopped:
             _log.info("Listening on %s", url)
             await stopped
 
     name = "-".join(["sightgate", *services])
     with telemetry.exporting(name), plant_backend() if is_plant() else station_backend(state) as backend:
         asyncio.run(serve(backend))
+
+
+def _describe(release: Release) -> str:
+    if (policy := release.policy) is None:
+        return "no model, so every part is held and waits on the Collect page"
+    risk = f"{policy.risk} risk" + (f", accepted by {policy.accepted_by}" if policy.accepted_by else "")
+    return f"model {release.recipe.model}, {risk}; escapes {policy.bound}"

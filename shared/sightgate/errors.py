@@ -13,5 +13,13 @@ class DataError(SightgateError):
     """A data set, manifest or annotation file cannot be used."""
 
 
+class RefusedError(SightgateError):
+    """The request does not fit how things stand now."""
+
+
+class NotFoundError(SightgateError):
+    """There is no such part, line or account."""
+
+
 class ModelError(SightgateError):
     """A model folder is missing, damaged, too new, or fails its self-test."""

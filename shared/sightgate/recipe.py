@@ -15,6 +15,8 @@ from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
+_Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
 
 class Recipe(BaseModel):
     """In a file, `model` is a folder. Once released it is the model's id. None means the model's own setting."""
@@ -22,8 +24,10 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     format: Literal[1] = 1
-    line: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-    model: str
+    line: _Name
+    # A line with none holds every part, and collects labels.
+    model: str | None = None
+    views: Annotated[tuple[_Name, ...], Field(min_length=1)] | None = None
     watch: Path | None = None
     pattern: str | None = None
     deadline_seconds: Annotated[float, Field(gt=0, le=86_400)] = 60.0
@@ -32,6 +36,11 @@ class Recipe(BaseModel):
     accepted_by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     bit_depth: Annotated[int, Field(ge=8, le=16)] | None = None
     metadata: dict[str, str] = {}
+    criteria: str = ""
+    reviewers: Literal[1, 2] = 1
+    review_minutes: Annotated[float, Field(gt=0, le=525_600)] = 480.0
+    audit_rate: Annotated[float, Field(ge=0, le=1)] = 0.01
+    audit_minimum: Annotated[int, Field(ge=0)] = 5
     shift_starts: Annotated[tuple[Annotated[int, Field(ge=0, le=23)], ...], Field(min_length=1)] = (6, 14, 22)
     time_zone: ZoneInfo = ZoneInfo("UTC")
     monitor: MonitorSettings = MonitorSettings()
@@ -60,18 +69,24 @@ def make_recipe(settings: Any, source: str) -> Recipe:
         raise SightgateError(f"{source}: {'; '.join(problems)}.") from error
 
 
-def read_recipe(path: Path) -> Recipe:
-    """Folders are relative to the file."""
+def read_yaml(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            settings = yaml.load(file, _StrictLoader)
+            return yaml.load(file, _StrictLoader)
     except yaml.YAMLError as error:
         raise SightgateError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(settings, dict):
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Folders are relative to the file."""
+    if not isinstance(settings := read_yaml(path), dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
     recipe = make_recipe(settings, str(path))
     watch = path.parent / recipe.watch if recipe.watch else None
-    return recipe.model_copy(update={"model": str(path.parent / recipe.model), "watch": watch})
+    if recipe.model is not None and recipe.views:
+        raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")
+    model = None if recipe.model is None else str(path.parent / recipe.model)
+    return recipe.model_copy(update={"model": model, "watch": watch})
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -84,6 +99,9 @@ class _StrictLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem="a key is repeated or is not a name", problem_mark=key.start_mark)
             if value.tag == "tag:yaml.org,2002:null":
                 raise yaml.MarkedYAMLError(problem=f"{key.value} has no value", problem_mark=key.start_mark)
+            if key.value == "metadata" and isinstance(value, yaml.MappingNode):
+                for _, declared in value.value:
+                    declared.tag = "tag:yaml.org,2002:str"
             as_written = key.value in ("line", "model", "watch") and isinstance(value, yaml.ScalarNode)
             found[key.value] = value.value if as_written else self.construct_object(value, deep=True)
         return found

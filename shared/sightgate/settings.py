@@ -1,6 +1,7 @@
-"""Where a plant's servers are, from SIGHTGATE_* environment variables."""
+"""Where a plant's servers and the identity provider are, from SIGHTGATE_* environment variables."""
 
-from typing import Annotated, Literal
+import os
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -34,10 +35,32 @@ class PlantSettings(BaseSettings):
     triton_servers: str | None = None
 
 
+class OidcSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SIGHTGATE_OIDC_", env_ignore_empty=True, frozen=True)
+
+    issuer: HttpUrl
+    client_id: str
+    client_secret: SecretStr
+    scope: str = "openid profile email"
+    roles_claim: str = "groups"
+
+
+_Settings = TypeVar("_Settings", bound=BaseSettings)
+
+
 def read_settings() -> PlantSettings:
+    return _read(PlantSettings)
+
+
+def read_oidc_settings() -> OidcSettings | None:
+    return _read(OidcSettings) if os.environ.get("SIGHTGATE_OIDC_ISSUER") else None
+
+
+def _read(kind: type[_Settings]) -> _Settings:
     try:
-        return PlantSettings.model_validate({})
+        return kind.model_validate({})
     except ValidationError as error:
-        problems = "; ".join(f"SIGHTGATE_{str(found['loc'][0]).upper()}: {found['msg']}" for found in error.errors())
+        prefix = kind.model_config["env_prefix"]
+        problems = "; ".join(f"{prefix}{str(found['loc'][0]).upper()}: {found['msg']}" for found in error.errors())
         # The cause would show the values, and some are secrets.
-        raise SightgateError(f"The plant's settings are incomplete or wrong. {problems}.") from None
+        raise SightgateError(f"The settings are incomplete or wrong. {problems}.") from None

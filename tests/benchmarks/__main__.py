@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import accuracy, bound, domain, explanations, memory, monitors, speed, station
+from tests.benchmarks import accuracy, bound, domain, explanations, memory, monitors, pages, speed, station
 
 SECTIONS = {
     # First, because a child's peak memory starts from its parent's.
@@ -18,6 +18,7 @@ SECTIONS = {
     "speed": speed.per_frame,
     "fit": speed.fit,
     "station": station.throughput,
+    "pages": pages.scaling,
     "bound": bound.simulate,
     **domain.SECTIONS,
     **explanations.SECTIONS,

@@ -17,7 +17,7 @@ from sightgate.parallel import stream_map
 from sightgate.simulator.line import run_line, write_dataset
 from tests.benchmarks.common import report
 from tests.faults.plant import running_plant
-from tests.helpers import run, served, write
+from tests.helpers import run, served, signed_in, write
 
 PARTS = 1000
 
@@ -42,17 +42,19 @@ def throughput(_, scratch):
     report("sightgate inspect, start-up included", f"{command:.0f} a second, {command / bare:.0%} of the bare model")
 
     with served(scratch / "state", "--model", scratch / "line-model") as (_, client):
-        _line("station", client.base_url.port, files, bare)
+        _line("station", client.base_url.port, signed_in(scratch / "state", "camera"), files, bare)
     with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder)) as servers:
-        replicas = dict.fromkeys(("ingest", "odd", "inference", "decision", "explanation"), 1) | {"triton": 2}
+        replicas = dict.fromkeys(("ingest", "odd", "inference", "decision", "explanation", "review", "monitor"), 1) | {
+            "triton": 2
+        }
         with running_plant(servers.settings, scratch, replicas, ["--model", scratch / "line-model"]) as (_, (port,)):
-            share = _line("plant", port, files, bare)
+            share = _line("plant", port, signed_in(servers.settings, "camera"), files, bare)
     report("plant against the bare model", f"{share:.0%}", "30% or more", share >= 0.3)
 
 
-def _line(name, port, files, bare):
+def _line(name, port, token, files, bare):
     def request(connection, *arguments):
-        connection.request(*arguments)
+        connection.request(*arguments, headers=token)
         with connection.getresponse() as answer:
             return answer.status, json.load(answer)
 

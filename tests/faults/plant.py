@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import math
 import os
 import random
 import threading
@@ -16,8 +17,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 import sightgate
 from deploy.local.process import free_port
 from deploy.local.servers import service, started, triton
+from sightgate.events.convert import seconds
 from sightgate.v1 import events_pb2 as pb
-from tests.helpers import run, write
+from tests.helpers import run, signed_in, write
 
 PARTITIONS = 4
 OUTCOMES = {pb.OUTCOME_PASS: "pass", pb.OUTCOME_REJECT: "reject", pb.OUTCOME_REVIEW: "review"}
@@ -45,9 +47,9 @@ def running_plant(environment, folder, replicas, arguments):
 class Load:
     """Cameras that send each view to any ingest replica, and retry until it is acknowledged."""
 
-    def __init__(self, ports, parts, pause, senders=1, first=0):
+    def __init__(self, environment, ports, parts, pause, senders=1, first=0):
         """`parts` are (line, {view: file's bytes}, the outcome with no faults)."""
-        self.acknowledged, self.refusals = {}, 0
+        self.acknowledged, self.refusals, self._token = {}, 0, signed_in(environment, "camera")
         self._stop, self._failed = threading.Event(), False
         self._ports, self._parts, self._numbers = itertools.cycle(ports), itertools.cycle(parts), itertools.count(first)
         self._threads = [threading.Thread(target=self._send, args=(pause,)) for _ in range(senders)]
@@ -64,7 +66,7 @@ class Load:
             thread.join()
 
     def _send(self, pause):
-        with httpx2.Client(timeout=30, trust_env=False) as client:
+        with httpx2.Client(headers=self._token, timeout=30, trust_env=False) as client:
             while not self._stop.wait(pause):
                 number, (line, views, outcome) = next(self._numbers), next(self._parts)
                 inspections = {self._post(client, line, number, view, content) for view, content in views.items()}
@@ -150,12 +152,14 @@ def has_caught_up(environment, service, name):
 def check(acknowledged, records, windows=()):
     """The inspections that break each promise.
 
-    `windows` are the (start, end) of each fault with its recovery. A part whose deadline falls in one may be held.
+    `windows` are the (start, end) of each fault with its recovery. A part may be held as late only if one
+    overlaps the time from its first frame to its deadline. A part whose views straddle a fault has two inspections.
     """
-    contents = defaultdict(lambda: defaultdict(set))
+    contents, first_frames = defaultdict(lambda: defaultdict(set)), defaultdict(lambda: math.inf)
     for record in records:
         decision = pb.Decision.FromString(record.value)
         contents[decision.inspection][decision.revision].add(record.value)
+        first_frames[decision.part] = min(first_frames[decision.part], seconds(decision.captured_at))
     problems = {"undecided": [], "conflicting": [], "wrongly passed": [], "changed": []}
     for inspection, expected in acknowledged.items():
         revisions = contents[inspection]
@@ -165,14 +169,15 @@ def check(acknowledged, records, windows=()):
             "undecided": not outcomes,
             "conflicting": any(len(values) > 1 for values in revisions.values()),
             "wrongly passed": "pass" in outcomes and expected != "pass",
-            "changed": outcomes and outcomes[-1] != expected and not _is_held_by_a_fault(decisions[-1], windows),
+            "changed": outcomes
+            and outcomes[-1] != expected
+            and not _is_held_by_a_fault(decisions[-1], first_frames[decisions[-1].part], windows),
         }
         for problem in filter(found.get, found):
             problems[problem].append(inspection)
     return {problem: inspections for problem, inspections in problems.items() if inspections}
 
 
-def _is_held_by_a_fault(decision, windows):
-    deadline = decision.deadline.ToMilliseconds() / 1000
+def _is_held_by_a_fault(decision, first_frame, windows):
     is_late = decision.outcome == pb.OUTCOME_REVIEW and any(reason.code == "late" for reason in decision.reasons)
-    return is_late and any(start <= deadline <= end for start, end in windows)
+    return is_late and any(start <= seconds(decision.deadline) and first_frame <= end for start, end in windows)

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import sightgate
 from deploy.local.servers import running_servers
+from sightgate.events.convert import seconds
+from sightgate.events.public import decision_json
+from sightgate.v1 import events_pb2 as pb
 from tests.faults.plant import Load, check, lines_and_parts, read_topic, repeat_and_spoil, running_plant
 from tests.helpers import eventually, json_lines, run, write_view_set
 
 FAULTS = 30
-STAGES = ("ingest", "odd", "inference", "decision", "explanation", "triton")
+STAGES = ("ingest", "odd", "inference", "decision", "explanation", "review", "monitor", "triton")
 # Faults outlast every third line's deadline. On the other lines no outcome may change at all.
 DEADLINES = (3600, 3600, 15)
 RECOVERY_SECONDS = 30
@@ -47,10 +50,10 @@ def faults(services, servers, environment):
             yield f"scale {name} down and up", scale, services[name][replica]
 
 
-def flood(ports, parts, services):
+def flood(environment, ports, parts, services):
     """Offer far more than the plant can take. What it acknowledged, and whether it pushed back in flat memory."""
     megabytes = []
-    with Load(ports, parts, pause=0, senders=24, first=10**6) as load:
+    with Load(environment, ports, parts, pause=0, senders=24, first=10**6) as load:
         for _ in range(4):
             time.sleep(FLOOD_SECONDS / 4)
             megabytes.append(sum(process.resident_bytes for own in services.values() for process in own) // 2**20)
@@ -67,21 +70,21 @@ def soak(folder, servers, parts_wanted):
     recipes, parts = lines_and_parts(folder, models, 30, DEADLINES)
     environment, windows = servers.settings | SETTINGS, []
     with running_plant(environment, folder, dict.fromkeys(STAGES, 2), recipes) as (services, ports):
-        started = time.monotonic()
-        with Load(ports, parts, pause=0, senders=6) as load:
+        started = time.time()
+        with Load(environment, ports, parts, pause=0, senders=6) as load:
             for number, (name, fault, victim) in enumerate(
                 itertools.islice(faults(services, servers, environment), FAULTS), 1
             ):
                 eventually(lambda due=number * parts_wanted // (FAULTS + 1): len(load.acknowledged) >= due, 600)
-                print(f"{time.monotonic() - started:5.0f} s, {len(load.acknowledged):6} parts: {name}", flush=True)
+                print(f"{time.time() - started:5.0f} s, {len(load.acknowledged):6} parts: {name}", flush=True)
                 began = time.time()
                 fault(victim)
                 windows.append((began, time.time() + RECOVERY_SECONDS))
             enough = max(parts_wanted, len(load.acknowledged) + 100)
             eventually(lambda: len(load.acknowledged) >= enough, 600)
-        print(f"{len(load.acknowledged)} parts and {FAULTS} faults in {time.monotonic() - started:.0f} s")
+        print(f"{len(load.acknowledged)} parts and {FAULTS} faults in {time.time() - started:.0f} s")
         began = time.time()
-        flooded, is_flat = flood(ports, parts, services)
+        flooded, is_flat = flood(environment, ports, parts, services)
         windows.append((began, time.time() + RECOVERY_SECONDS))
         acknowledged, give_up = load.acknowledged | flooded, time.monotonic() + 300
         while "undecided" in check(acknowledged, read_topic(environment, "decisions")) and time.monotonic() < give_up:
@@ -96,6 +99,10 @@ def soak(folder, servers, parts_wanted):
         problems["overload"] = ["no refusals, or growing memory"]
     for problem, found in problems.items():
         print(f"{problem}: {len(found)}, such as {found[0]}")
+    suspects = {inspection for found in problems.values() for inspection in found[:10] if isinstance(inspection, str)}
+    for decision in (pb.Decision.FromString(record.value) for record in records if record.key.decode() in suspects):
+        at = seconds(decision.captured_at) - started
+        print(f"captured at {at:.0f} s, expected {acknowledged[decision.inspection]}: {decision_json(decision)}")
     print("FAILED" if problems else "0 undecided, 0 conflicting, 0 wrongly passed, 0 changed outside a fault")
     return not problems
 

@@ -3,13 +3,14 @@ import signal
 import subprocess
 import sys
 
-import httpx2
 import pytest
 import yaml
 
+from deploy.local.process import free_port
+from deploy.local.servers import service, started
 from sightgate.v1 import events_pb2 as pb
 from tests.faults.plant import Load, check, has_caught_up, lines_and_parts, read_topic, repeat_and_spoil, running_plant
-from tests.helpers import ROOT, eventually, json_lines, run, write
+from tests.helpers import ROOT, client_for, eventually, json_lines, run, signed_in, write
 
 ONE_EACH = dict.fromkeys(("ingest", "odd", "inference", "decision", "explanation"), 1)
 
@@ -21,7 +22,7 @@ def lines(two_views, tmp_path):
 
 def test_no_part_is_lost_or_changed_when_any_service_or_server_dies(servers, plant_environment, lines, tmp_path):
     recipes, parts = lines
-    replicas = ONE_EACH | {"ingest": 2, "inference": 2, "decision": 2, "triton": 1}
+    replicas = ONE_EACH | {"ingest": 2, "inference": 2, "decision": 2, "review": 1, "monitor": 1, "triton": 1}
     with running_plant(plant_environment, tmp_path, replicas, recipes) as (services, ports):
 
         def problems():
@@ -36,7 +37,7 @@ def test_no_part_is_lost_or_changed_when_any_service_or_server_dies(servers, pla
             latest = list(load.acknowledged)[-1]
             eventually(lambda: latest not in problems().get("undecided", ()))
 
-        with Load(ports, parts, pause=0.25) as load:
+        with Load(plant_environment, ports, parts, pause=0.25) as load:
             for victim in [*(own[0] for own in services.values()), *servers.processes.values()]:
                 recovery()
                 victim.kill()
@@ -67,7 +68,7 @@ def test_ingest_pushes_back_while_the_services_are_behind(plant_environment, mod
     environment = plant_environment | {"SIGHTGATE_KAFKA_MAX_LAG": "10"}
     with (
         running_plant(environment, tmp_path, ONE_EACH, ["--model", model_folder]) as (services, (port,)),
-        httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
+        client_for(port, signed_in(plant_environment, "engineer")) as client,
     ):
 
         def status():
@@ -98,7 +99,7 @@ def test_the_checker_fails_when_offsets_are_committed_before_handling(plant_envi
     recipes, parts = lines
     with running_plant(plant_environment, tmp_path, ONE_EACH, recipes) as (services, ports):
         services["inference"][0].stop()
-        with Load(ports, [part for part in parts if part[2] == "pass"], pause=0.05) as load:
+        with Load(plant_environment, ports, [part for part in parts if part[2] == "pass"], pause=0.05) as load:
             eventually(lambda: len(load.acknowledged) >= 10)
             broken = [sys.executable, "-c", COMMIT_BEFORE_HANDLING]
             run("serve", "inference", "--port", 0, command=broken, env=os.environ | plant_environment)
@@ -117,9 +118,13 @@ class Record:
 
 
 def test_the_checker_excuses_a_late_hold_only_within_a_fault():
-    records = [Record(outcome=pb.OUTCOME_REVIEW, reasons=[{"code": "late"}], deadline={"seconds": 50})]
+    records = [
+        Record(
+            outcome=pb.OUTCOME_REVIEW, reasons=[{"code": "late"}], captured_at={"seconds": 35}, deadline={"seconds": 50}
+        )
+    ]
     assert check({"a": "pass"}, records, [(40, 60)]) == {}
-    assert check({"a": "pass"}, records, [(10, 30)]) == {"changed": ["a"]}
+    assert check({"a": "pass"}, records, [(10, 30), (55, 70)]) == {"changed": ["a"]}
 
 
 def test_the_checker_finds_conflicts_and_wrong_passes():
@@ -137,7 +142,7 @@ def test_a_subscriber_needs_only_the_proto_file_and_a_kafka_library(
     topic = plant_environment["SIGHTGATE_KAFKA_PREFIX"] + "decisions"
     with (
         running_plant(plant_environment, tmp_path, ONE_EACH, ["--model", model_folder]) as (_, (port,)),
-        httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
+        client_for(port, signed_in(plant_environment, "engineer")) as client,
     ):
         for outcome, path in examples.items():
             accepted = client.post("/lines/main/frames", content=path.read_bytes(), params={"part": f"{outcome}-part"})
@@ -160,10 +165,37 @@ def test_a_subscriber_needs_only_the_proto_file_and_a_kafka_library(
         assert headers[name] == rule.get("const", headers[name])
 
 
+def test_a_persons_answer_reaches_the_decisions_topic_as_the_next_revision(
+    plant_environment, model_folder, examples, tmp_path
+):
+    port = free_port()
+    review = service("review", tmp_path / "review.log", plant_environment, [], port)
+    deciding = dict.fromkeys(("ingest", "odd", "inference", "decision"), 1)
+    with (
+        running_plant(plant_environment, tmp_path, deciding, ["--model", model_folder]),
+        started([review]),
+        client_for(port, signed_in(plant_environment, "reviewer", "reviewer-1")) as client,
+    ):
+        assert client.get("/review").status_code == 200
+        assert client.post("/api/lines/main/cases", content=examples["pass"].read_bytes()).status_code == 202
+        task = eventually(lambda: client.post("/api/claims", json={"pile": "hold", "skip": []}).json())
+        assert client.get(f"/api/frames/{task['ref']}/0/tiles/0/0/0").content.startswith(b"\x89PNG")
+        client.post(f"/api/items/{task['item']}/answer", json={"revision": 1, "outcome": "reject", "label": "dent"})
+        eventually(lambda: client.get(f"/api/parts/{task['ref']}").json()["label"])
+    told = {
+        pb.Decision.FromString(record.value).revision: record for record in read_topic(plant_environment, "decisions")
+    }
+    answered = pb.Decision.FromString(told[2].value)
+    assert (answered.outcome, answered.label, answered.decided_by) == (pb.OUTCOME_REJECT, "dent", "reviewer-1")
+    environment = os.environ | plant_environment
+    assert "is whole" in run("audit", "verify", env=environment).stdout
+    assert "reproduced" in run("replay", task["ref"], env=environment).stdout
+
+
 def test_a_plant_that_was_not_set_up_says_so_and_shows_no_secret(plant_environment):
     environment = os.environ | plant_environment
-    for service in ("odd", "decision"):
-        printed = run("serve", service, "--port", 0, env=environment, check=False).stderr
+    for name in ("odd", "decision"):
+        printed = run("serve", name, "--port", 0, env=environment, check=False).stderr
         assert "sightgate setup" in printed
         assert plant_environment["SIGHTGATE_S3_SECRET_KEY"] not in printed
     assert "SIGHTGATE_S3_ENDPOINT" in run("setup", env=environment | {"SIGHTGATE_S3_ENDPOINT": ""}, check=False).stderr

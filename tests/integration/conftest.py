@@ -7,7 +7,9 @@ from sightgate.adapters.database import Database
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.s3 import S3Store
 from sightgate.adapters.store import FolderStore
+from sightgate.runtime.package import Package
 from tests.helpers import settings_of
+from tests.line import Line
 
 
 @pytest.fixture(params=["folder and SQLite", "S3 and PostgreSQL"])
@@ -25,3 +27,8 @@ def plant(request, tmp_path):
     parts.catalogue, parts.outbox = Catalogue(parts.store), Outbox(parts.database, "test")
     yield parts
     parts.database.close()
+
+
+@pytest.fixture
+def line(plant, two_views):
+    return Line(plant, Package.read_folder(two_views[1]))

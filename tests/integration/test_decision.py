@@ -1,84 +1,15 @@
 """The controller's safety rules, through the decision handler and a real ledger."""
 
-import itertools
-import math
-
 import pytest
-import sqlalchemy as sql
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sightgate.adapters import queries, tables
+from sightgate.adapters import tables
 from sightgate.adapters.retry import ConflictError
-from sightgate.events.convert import evidence_to_wire, outcome_from_wire, timestamp
-from sightgate.recipe import Recipe
 from sightgate.rules.verdict import Outcome
-from sightgate.runtime.package import Package
 from sightgate.v1 import events_pb2 as pb
-from sightgate_decision import ledger, retention, service
-from tests.helpers import evidence
-
-DEADLINE = 1010.0
-SCORES = {"pass": -30.0, "reject": 30.0, "nan": math.nan}
-
-
-class Line:
-    """Events about one two-view inspection at a time."""
-
-    def __init__(self, plant, package):
-        self.plant, self.package = plant, package
-        self.release = self.publish()
-        self.handler = service.subscription(plant.database, plant.outbox, plant.catalogue)
-        self._numbers = itertools.count()
-        self.next_part()
-
-    def publish(self, **settings):
-        return self.plant.catalogue.publish(Recipe(line="a", model="", **settings), self.package)
-
-    def next_part(self):
-        self.inspection, self.plant.now = f"i{next(self._numbers)}", 1000.0
-
-    def frame(self, view, shot=0, recipe=None):
-        return pb.Frame(
-            id=f"{self.inspection}{view}{shot}",
-            inspection=self.inspection,
-            view=view,
-            recipe=recipe or self.release.version,
-            deadline=timestamp(DEADLINE),
-        )
-
-    def captured(self, view):
-        return pb.FrameCaptured(frame=self.frame(view))
-
-    def scored(self, view, result="pass", in_domain=True, **frame):
-        found = evidence_to_wire(evidence(SCORES[result], entropy=0.0, novelty=-9.0)) if result in SCORES else None
-        verified = pb.FrameVerified(frame=self.frame(view, **frame), in_domain=in_domain)
-        return pb.FrameScored(verified=verified, model=self.package.id, evidence=found)
-
-    def review(self, saw, outcome):
-        return pb.ReviewSubmitted(inspection=self.inspection, revision=saw, reviewer="reviewer-1", outcome=outcome)
-
-    def send(self, *events, at=None):
-        """(outcome, drives the gate) of every revision so far."""
-        self.plant.now = at or self.plant.now
-        for event in events:
-            self.handler.handle([event])
-        return [(outcome_from_wire(decision.outcome), decision.drives_gate) for decision in self.revisions()]
-
-    def revisions(self):
-        return queries.revisions(self.plant.database, self.inspection)
-
-    def reasons(self):
-        return [reason.code for reason in self.revisions()[-1].reasons]
-
-    def count(self, table, *conditions):
-        with self.plant.database.reading() as connection:
-            return connection.scalar(sql.select(sql.func.count()).select_from(table).where(*conditions))
-
-
-@pytest.fixture
-def line(plant, two_views):
-    return Line(plant, Package.read_folder(two_views[1]))
+from sightgate_decision import ledger, retention
+from tests.line import DEADLINE
 
 
 def test_a_part_passes_once_every_view_has(line):
@@ -93,6 +24,19 @@ def test_one_rejected_view_rejects_at_once(line):
 @pytest.mark.parametrize("bottom", [{"result": "nan"}, {"result": "absent"}, {"in_domain": False}, {"recipe": "gone"}])
 def test_anything_short_of_positive_evidence_holds(line, bottom):
     assert line.send(line.scored("top"), line.scored("bottom", **bottom)) == [("review", True)]
+
+
+def test_a_class_in_light_that_it_was_not_verified_in_holds(line):
+    dark = line.scored("bottom")
+    dark.verified.stats.brightness = 1
+    assert (line.send(line.scored("top"), dark), line.reasons()) == ([("review", True)], ["brightness"])
+
+
+@pytest.mark.parametrize(("signature", "reason"), [(b"", "error"), (b"\x00\x60" * 96, "unfamiliar")])
+def test_a_frame_with_no_signature_or_a_strange_one_holds(line, signature, reason):
+    strange = line.scored("bottom")
+    strange.signature = signature
+    assert (line.send(line.scored("top"), strange), line.reasons()) == ([("review", True)], [reason])
 
 
 def test_a_score_from_another_model_holds(line):

@@ -1,3 +1,4 @@
+import dataclasses
 import http.client
 import signal
 import sqlite3
@@ -6,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import sightgate
+from sightgate.runtime.package import CARD, Package
 from tests.helpers import all_decisions, eventually, json_lines, run, served, write
 
 
@@ -13,7 +15,8 @@ from tests.helpers import all_decisions, eventually, json_lines, run, served, wr
 def station(model_folder, two_views, tmp_path_factory):
     root = tmp_path_factory.mktemp("station")
     (root / "in").mkdir()
-    one = write(root / "one.yaml", f"line: one\nmodel: {model_folder}\nwatch: in\n".encode())
+    repeats = "monitor: {actions: {frozen: ignore}}"  # these tests send the same two pictures
+    one = write(root / "one.yaml", f"line: one\nmodel: {model_folder}\nwatch: in\n{repeats}".encode())
     two = write(root / "two.yaml", f"line: two\nmodel: {two_views[1]}\n".encode())
     hasty = write(root / "hasty.yaml", f"line: hasty\nmodel: {two_views[1]}\ndeadline_seconds: 0.2\n".encode())
     with served(root / "state", "--recipe", one, "--recipe", two, "--recipe", hasty) as (_, client):
@@ -34,6 +37,39 @@ def test_a_decision_can_be_replayed_from_what_the_station_stored(station, exampl
         frame = write(tmp_path / "frame", client.get(decision["frames"][0]["image"]).content)
         (replayed,) = sightgate.inspect(root / "state/store/models" / decision["model"], frame)
         assert (replayed.outcome, replayed.defect_score) == (outcome, decision["defect_score"])
+
+
+def test_replay_reproduces_a_decision_and_notices_another_frame(station, examples):
+    client, root = station
+    decision = decide(client, examples["reject"].read_bytes(), part="replayed")
+    printed = run("replay", "replayed", "--state", root / "state").stdout
+    assert printed.startswith("reject")
+    assert f"{decision['inspection']}: reproduced" in printed
+    write(
+        root / "state/store" / decision["frames"][0]["image"].removeprefix("/objects/"), examples["pass"].read_bytes()
+    )
+    assert "not the file that was received" in run("replay", "replayed", "--state", root / "state", check=False).stderr
+
+
+def test_a_stopped_line_is_not_ready_and_holds_a_good_part(station, examples):
+    client, _ = station
+    assert client.get("/lines/one/ready").status_code == 200
+    assert client.post("/api/lines/one/stop", json={}).status_code == 204
+    assert (client.get("/lines/one/ready").status_code, client.get("/lines/two/ready").status_code) == (503, 200)
+    assert decide(client, examples["pass"].read_bytes())["reasons"] == ["stopped: the line is stopped."]
+    assert client.post("/api/lines/one/resume", json={"note": " "}).status_code == 422
+    assert client.post("/api/lines/one/resume", json={"note": "lens cleaned"}).status_code == 204
+    assert decide(client, examples["pass"].read_bytes())["outcome"] == "pass"
+
+
+def test_audit_verify_checks_a_running_station_against_exported_heads(station, examples, tmp_path):
+    client, root = station
+    decide(client, examples["pass"].read_bytes())
+    heads = run("audit", "head", "--state", root / "state").stdout
+    verify = ["audit", "verify", "--state", root / "state", "--head"]
+    assert "is whole" in run(*verify, write(tmp_path / "heads.json", heads.encode("utf-16"))).stdout
+    other = write(tmp_path / "other.json", heads.replace('"hash": "', '"hash": "0').encode())
+    assert "decisions/one: row" in run(*verify, other, check=False).stdout
 
 
 def test_a_rejected_part_gets_a_heat_map(station, examples):
@@ -90,14 +126,13 @@ def test_requests_that_cannot_be_served_get_a_clear_status(station):
     assert client.post("/lines/two/frames", params={"part": "p", "view": "side"}).status_code == 422
     assert client.post("/lines/one/frames", files={"file": b"x"}).status_code == 415
     assert client.post("/lines/one/frames", headers={"Origin": "null"}).status_code == 403
-    assert client.get("/decisions", headers={"Host": "example.invalid"}).status_code == 403
     assert client.get("/inspections/none").status_code == 404
     assert client.get("/objects/frames/%2E%2E/%2E%2E/ledger.sqlite").status_code == 404
 
 
 def test_an_upload_past_the_limit_is_refused_before_it_is_sent(station):
     with closing(http.client.HTTPConnection("127.0.0.1", station[0].base_url.port, timeout=60)) as connection:
-        connection.request("POST", "/lines/one/frames", headers={"Content-Length": str(10**10)})
+        connection.request("POST", "/lines/one/frames", headers={**station[0].headers, "Content-Length": str(10**10)})
         assert connection.getresponse().status == 413
 
 
@@ -119,9 +154,26 @@ def test_sigterm_finishes_what_was_accepted(model_folder, examples, tmp_path):
     assert {row["inspection"] for row in json_lines((tmp_path / "stdout.log").read_text())} == accepted
 
 
+def test_declared_metadata_is_checked_for_the_recipe_and_for_each_frame(model, examples, tmp_path):
+    card = dataclasses.replace(model.card, metadata={"camera": ["010"], "product": ["flange"]})
+    Package({**model.package.files, CARD: card.to_json()}).write(
+        lambda name, content: write(tmp_path / "model" / name, content)
+    )
+    recipe = write(tmp_path / "a.yaml", b"line: one\nmodel: model\nmetadata: {camera: 8}")
+    assert "the camera is '8'" in run("serve", "--recipe", recipe, "--port", 0, cwd=tmp_path, check=False).stderr
+    write(recipe, b"line: one\nmodel: model\nmetadata: {camera: 010}")
+    with served(tmp_path / "state", "--recipe", recipe) as (_, client):
+        declared = [{"meta.product": "flange"}, {"meta.product": "valve"}, {}]
+        assert [decide(client, examples["pass"].read_bytes(), **own)["outcome"] for own in declared] == [
+            "pass",
+            "review",
+            "review",
+        ]
+
+
 def test_a_ledger_from_a_later_release_is_refused(model_folder, tmp_path):
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger:
-        ledger.executescript("CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('2')")
+        ledger.executescript("CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('99')")
     assert (
-        "has format 2" in run("serve", "--model", model_folder, "--state", tmp_path, "--port", "0", check=False).stderr
+        "has format 99" in run("serve", "--model", model_folder, "--state", tmp_path, "--port", "0", check=False).stderr
     )

@@ -3,7 +3,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import httpx2
 import numpy as np
 import pytest
 from google.protobuf import text_format
@@ -21,7 +20,7 @@ from sightgate.recipe import Recipe
 from sightgate.rules.judge import judge_frame
 from sightgate.runtime.package import Package, pack_arrays
 from tests.faults.plant import running_plant
-from tests.helpers import eventually, run, settings_of
+from tests.helpers import client_for, eventually, run, settings_of, signed_in
 
 
 def test_triton_gives_the_outcomes_of_the_process_and_gets_its_models_back(plant_environment, model, flanges, tmp_path):
@@ -91,7 +90,7 @@ def test_a_part_is_one_trace_from_ingest_through_triton_to_its_decision(
     with (
         started([collector, meter]),
         running_plant(plant_environment | exporting, tmp_path, services, ["--model", model_folder]) as (_, (ingest,)),
-        httpx2.Client(base_url=f"http://127.0.0.1:{ingest}", timeout=120, trust_env=False) as client,
+        client_for(ingest, signed_in(plant_environment, "engineer")) as client,
     ):
 
         def decide():

@@ -6,9 +6,10 @@ from tests.helpers import write
 
 
 def test_folders_are_relative_to_the_recipe_and_names_stay_as_written(tmp_path):
-    text = "\ufeffline: 010\r\nmodel: 2026\r\nwatch: in\r\ndeadline_seconds: 0.5\r\n"
+    text = "\ufeffline: 010\r\nmodel: 2026\r\nwatch: in\r\ndeadline_seconds: 0.5\r\nmetadata: {camera: 010}"
     recipe = read_recipe(write(tmp_path / "line.yaml", text.encode()))
     assert (recipe.line, recipe.model, recipe.watch) == ("010", str(tmp_path / "2026"), tmp_path / "in")
+    assert recipe.metadata == {"camera": "010"}
 
 
 @pytest.mark.parametrize(

@@ -22,15 +22,16 @@ app = typer.Typer()
 @app.command()
 def demo(
     folder: Annotated[Path, Option(help="Where the demo keeps its files.")] = Path("sightgate-demo"),
-    parts: Annotated[int, Option(min=0, help="Parts to run down the line. 0 runs until stopped.")] = 80,
-    rate: Annotated[float, Option(min=0.01, help="Parts a second.")] = 8,
+    parts: Annotated[int, Option(min=0, help="Stop after this many parts. 0 runs until Ctrl-C.")] = 0,
+    rate: Annotated[float, Option(min=0.01, help="Parts a second.")] = 2,
     port: Port = 0,
+    browser: Annotated[bool, Option(help="Open the review station, when run on a terminal.")] = True,
     backbones: Backbones = None,
 ) -> None:
-    """Simulate a line, train on it, and watch the decisions."""
+    """Simulate a line, train on it, and serve the review station."""
     from sightgate_station.demo import run_demo
 
-    run_demo(folder, parts=parts, rate=rate, port=port, backbones=backbones or ())
+    run_demo(folder, parts=parts, rate=rate, port=port, browser=browser, backbones=backbones or ())
 
 
 @app.command()
@@ -40,13 +41,17 @@ def serve(
     watch: Annotated[Path | None, Option(metavar="FOLDER", help="With --model: inspect files that appear.")] = None,
     recipes: Annotated[list[Path] | None, Option("--recipe", help="A line's YAML settings. Repeat it.")] = None,
     state: State = DEFAULT_STATE,
-    host: Annotated[str, Option(help="There is no login, so open it only to a trusted network.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="Away from loopback, use --tls or a proxy that has it.")] = "127.0.0.1",
     port: Port = 8420,
+    tls: Annotated[Path | None, Option(metavar="PEM", help="Serve HTTPS with this key and certificate.")] = None,
     keep_passed: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete passed frames.")] = None,
     keep_rejected: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete rejected frames.")] = None,
+    keep_records: Annotated[
+        float | None, Option(metavar="DAYS", min=184, help="Then delete records, with their frames.")
+    ] = None,
     jsonl: Jsonl = False,
 ) -> None:
-    """Take frames from folders and over HTTP, and decide each part.
+    """Take frames from folders and over HTTP, decide each part, and serve the review station.
 
     With SIGHTGATE_KAFKA_SERVERS set, run the named services as part of a plant.
     """
@@ -58,7 +63,17 @@ def serve(
     lines = [Recipe(line="main", model=str(model), watch=watch)] if model else list(map(read_recipe, recipes or ()))
     stated = {Outcome.PASS: keep_passed, Outcome.REJECT: keep_rejected}
     keep_days = {outcome: days for outcome, days in stated.items() if days}
-    run_serve(lines, services or (), state=state, host=host, port=port, jsonl=jsonl, keep_days=keep_days)
+    run_serve(
+        lines,
+        services or (),
+        state=state,
+        host=host,
+        port=port,
+        tls=tls,
+        jsonl=jsonl,
+        keep_days=keep_days,
+        keep_records_days=keep_records,
+    )
 
 
 @app.command()

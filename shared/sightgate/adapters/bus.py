@@ -78,6 +78,7 @@ class InProcessBus:
             del consumer.busy_since[worker]
             downstream = asyncio.gather(*await self._enqueue(caused))
             downstream.add_done_callback(partial(_settle, [receipt for _, receipt in batch]))
+            await asyncio.sleep(subscription.rest_after(len(batch)))
 
 
 def _settle(receipts: Sequence[asyncio.Future[None]], _downstream: object) -> None:

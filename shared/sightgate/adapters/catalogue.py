@@ -7,7 +7,8 @@ from functools import lru_cache
 from sightgate.adapters.store import Store
 from sightgate.errors import ModelError
 from sightgate.recipe import Recipe
-from sightgate.runtime.card import ModelCard
+from sightgate.rules.judge import Policy
+from sightgate.runtime.card import ModelCard, ViewCard
 from sightgate.runtime.package import CARD, Package
 
 
@@ -15,11 +16,25 @@ from sightgate.runtime.package import CARD, Package
 class Release:
     version: str
     recipe: Recipe
-    card: ModelCard
+    # None on a line that is still collecting its first data set.
+    card: ModelCard | None
 
     @property
     def bit_depth(self) -> int:
-        return self.recipe.bit_depth or self.card.bit_depth
+        return self.recipe.bit_depth or (self.card.bit_depth if self.card else 16)
+
+    @property
+    def views(self) -> list[str]:
+        return list(self.card.views if self.card else self.recipe.views or ["main"])
+
+    @property
+    def policy(self) -> Policy | None:
+        return self.recipe.policy(self.card) if self.card else None
+
+    def view(self, name: str) -> ViewCard:
+        if self.card is None:
+            raise ModelError(f"The line {self.recipe.line} has no model.")
+        return self.card.views[name]
 
 
 class Catalogue:
@@ -27,9 +42,10 @@ class Catalogue:
         self._store = store
         self.release = lru_cache(256)(self._read_release)
 
-    def publish(self, recipe: Recipe, package: Package) -> Release:
-        package.write(lambda name, content: self._store.put(f"models/{package.id}/{name}", content))
-        content = recipe.model_copy(update={"model": package.id}).model_dump_json().encode()
+    def publish(self, recipe: Recipe, package: Package | None) -> Release:
+        if package:
+            package.write(lambda name, content: self._store.put(f"models/{package.id}/{name}", content))
+        content = recipe.model_copy(update={"model": package.id if package else None}).model_dump_json().encode()
         version = hashlib.sha256(content).hexdigest()[:16]
         self._store.put(f"recipes/{version}.json", content)
         return self.release(version)
@@ -40,6 +56,7 @@ class Catalogue:
     def _read_release(self, version: str) -> Release:
         try:
             recipe = Recipe.model_validate_json(self._store.get(f"recipes/{version}.json"))
-            return Release(version, recipe, ModelCard.from_json(self._store.get(f"models/{recipe.model}/{CARD}")))
+            card = ModelCard.from_json(self._store.get(f"models/{recipe.model}/{CARD}")) if recipe.model else None
+            return Release(version, recipe, card)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise ModelError(f"The recipe {version!r} or its model is missing from the store, or damaged.") from error

@@ -12,6 +12,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from sightgate.errors import SightgateError
@@ -56,6 +57,17 @@ class Database:
     def reading(self) -> sql.Connection:
         return self._engine.connect()
 
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[sql.Connection]:
+        """Every query sees the same moment, however long they take."""
+        with self._engine.connect() as connection:
+            if self._engine.name == "sqlite":
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield connection
+
     def now(self, connection: sql.Connection) -> float:
         """The ledger's clock, which every replica shares."""
         if self._engine.name == "sqlite":
@@ -97,6 +109,11 @@ class Database:
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = str(error.__cause__ or error).splitlines()[0]
             raise SightgateError(f"The ledger {self._name} cannot be used: {cause}.") from error
+
+
+def upsert(connection: sql.Connection, table: sql.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can be given an ON CONFLICT clause."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def _alembic(connection: sql.Connection) -> Config:

@@ -41,5 +41,5 @@ class FrameReader:
 
     def _prepare(self, key: str, recipe: str, view: str) -> PreparedFrame:
         pixels = self._decode(key, recipe)
-        size = self._catalogue.release(recipe).card.views[view].size
+        size = self._catalogue.release(recipe).view(view).size
         return PreparedFrame(prepare(pixels, size), Size.of(pixels))

@@ -1,15 +1,26 @@
 """What any service may read of another's tables."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sql
 
 from sightgate.adapters.database import Database
-from sightgate.adapters.tables.ledger import decisions, journal
+from sightgate.adapters.tables.ledger import decisions, inspections, journal
+from sightgate.errors import NotFoundError
 from sightgate.v1 import events_pb2 as pb
 
 
-def is_accepted(database: Database, inspection: str) -> bool:
+def accepted_on(database: Database, inspection: str) -> str | None:
+    """The line, or None if there is no such inspection. An uploaded case is on the line ""."""
     with database.reading() as connection:
-        return bool(connection.scalar(sql.select(sql.exists().where(journal.c.inspection == inspection))))
+        line: str | None = connection.scalar(sql.select(journal.c.line).where(journal.c.inspection == inspection))
+    return line
+
+
+def standing(connection: sql.Connection, ids: Collection[str]) -> dict[str, pb.Decision]:
+    """The highest revision of those that have one, with any evidence that has come in since."""
+    states = connection.scalars(sql.select(inspections.c.state).where(inspections.c.inspection.in_(ids)))
+    return {state.inspection: state for state in map(pb.Decision.FromString, states) if state.revision}
 
 
 def revisions(database: Database, inspection: str) -> list[pb.Decision]:
@@ -24,3 +35,13 @@ def decisions_after(database: Database, sequence: int, limit: int) -> list[tuple
     with database.reading() as connection:
         rows = connection.execute(query.order_by(decisions.c.sequence).limit(limit))
         return [(row.sequence, pb.Decision.FromString(row.event)) for row in rows]
+
+
+def inspections_of(database: Database, part: str) -> list[str]:
+    """`part` is a part's name or an inspection's id. Oldest first."""
+    named = (decisions.c.part == part) | (decisions.c.inspection == part)
+    with database.reading() as connection:
+        found = connection.scalars(sql.select(decisions.c.inspection).where(named).order_by(decisions.c.sequence)).all()
+    if not found:
+        raise NotFoundError(f"There is no decision on a part or inspection named {part!r}.")
+    return list(dict.fromkeys(found))

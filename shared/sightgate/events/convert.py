@@ -67,7 +67,7 @@ def signature_to_wire(signature: Floats) -> bytes:
 
 def signature_from_wire(signature: bytes) -> Floats:
     """(2, dimensions): the whole frame, and its most suspect patches."""
-    return np.frombuffer(signature, "<f2").astype(np.float32).reshape(2, -1)
+    return np.frombuffer(signature, "<f2").astype(np.float32).reshape(2, len(signature) // 4)
 
 
 def timestamp(seconds_since_epoch: float) -> Timestamp:

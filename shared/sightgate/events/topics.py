@@ -37,6 +37,11 @@ class Subscription:
     handle: Callable[[Sequence[Any]], Sequence[Message]]
     batch: int = 32
     workers: int = 1
+    # No gate waits for this handler, so after a small batch it pauses and lets the next one fill.
+    rest_seconds: float = 0
+
+    def rest_after(self, events: int) -> float:
+        return self.rest_seconds if events < self.batch / 2 else 0
 
 
 class Bus(Protocol):

@@ -1,10 +1,13 @@
 """The safe-output controller: when an inspection gets a revision, and what it says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sightgate.rules.judge import Policy, apply_policy, judge_part
-from sightgate.rules.verdict import GOOD, Outcome, Reason, Verdict, hold
+from sightgate.rules.verdict import GOOD, Outcome, Reason, Risk, Verdict, hold
+
+REINSPECT = "reinspect"
+NO_MODEL = Reason("no_model", "the line has no model yet.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +28,17 @@ class Revision:
 
 @dataclass(frozen=True, kw_only=True)
 class Inspection:
+    # Empty if the recipe cannot be read.
     views: Sequence[str]
-    # None if the recipe cannot be read.
+    # None if the line has no model.
     policy: Policy | None
     deadline: float
     reports: Sequence[Report]
     standing: Revision | None
+    # Why the line is stopped, which may be empty. None while it runs.
+    stop_note: str | None = None
+    # Uploaded for decision support.
+    is_case: bool = False
 
 
 def advance(inspection: Inspection, now: float, fresh: Sequence[Verdict]) -> Revision | None:
@@ -49,14 +57,28 @@ def advance(inspection: Inspection, now: float, fresh: Sequence[Verdict]) -> Rev
 
 
 def apply_review(
-    standing: Revision, *, saw: int, reviewer: str, outcome: Outcome, label: str | None
+    standing: Revision,
+    *,
+    saw: int,
+    reviewer: str,
+    outcome: Outcome,
+    label: str | None,
+    seconded_by: str = "",
+    reinspect: bool = False,
 ) -> Revision | None:
     """A person's answer is the next revision, unless they were looking at an older one."""
     if saw != standing.number or not reviewer:
         return None
-    reason = Reason("reviewed", f"{reviewer} answered {outcome}.")
+    reason = Reason("reviewed", f"{' and '.join(filter(None, (seconded_by, reviewer)))} answered {outcome}.")
+    if outcome is Outcome.REVIEW:
+        undone = Reason("undone", f"{reviewer} took an answer back.")
+        reason = Reason(REINSPECT, f"{reviewer} asks for the part to be presented again.") if reinspect else undone
     verdict = Verdict(outcome, GOOD if outcome is Outcome.PASS else label, (reason,))
     return Revision(number=standing.number + 1, verdict=verdict, decided_by=reviewer)
+
+
+def awaits_person(verdict: Verdict) -> bool:
+    return verdict.outcome is Outcome.REVIEW and all(reason.code != REINSPECT for reason in verdict.reasons)
 
 
 def needs_recall(before: Revision | None, after: Revision) -> bool:
@@ -64,12 +86,22 @@ def needs_recall(before: Revision | None, after: Revision) -> bool:
 
 
 def _weigh(inspection: Inspection) -> Verdict:
-    if inspection.policy is None:
+    if not inspection.views:
         return hold(Reason("error", "the recipe or its model cannot be read from the store."))
+    if inspection.policy is None:
+        return hold(NO_MODEL)
     if len({report.recipe for report in inspection.reports}) > 1:
         return hold(Reason("mixed_recipes", "the part's frames were taken under different recipes."))
     scored = [(report.view, report.verdict) for report in inspection.reports if report.verdict]
-    return apply_policy(judge_part(scored, inspection.views), inspection.policy)
+    policy = replace(inspection.policy, risk=Risk.ASSIST) if inspection.is_case else inspection.policy
+    verdict = apply_policy(judge_part(scored, inspection.views), policy)
+    if inspection.stop_note is not None and not inspection.is_case:
+        return hold(
+            Reason("stopped", f"the line is stopped. {inspection.stop_note}".strip()),
+            *verdict.reasons,
+            label=verdict.label,
+        )
+    return verdict
 
 
 def _first_revision(inspection: Inspection, verdict: Verdict, now: float) -> Revision | None:
@@ -77,7 +109,7 @@ def _first_revision(inspection: Inspection, verdict: Verdict, now: float) -> Rev
     complete = all(report.verdict for report in reports) and {r.view for r in reports} >= set(inspection.views)
     if now <= inspection.deadline:
         decided = complete or verdict.outcome is Outcome.REJECT
-        return Revision(number=1, verdict=verdict, drives_gate=True) if decided else None
+        return Revision(number=1, verdict=verdict, drives_gate=not inspection.is_case) if decided else None
     if verdict.outcome is not Outcome.REJECT:
         late = Reason("late", "the part was not decided by its deadline.")
         verdict = hold(late, *verdict.reasons, label=verdict.label)

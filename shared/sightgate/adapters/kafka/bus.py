@@ -98,7 +98,7 @@ class KafkaBus:
             group_id=self._group(subscription),
             batch=True,
             max_records=subscription.batch * subscription.workers,
-            batch_timeout_ms=_POLL_MILLISECONDS,
+            batch_timeout_ms=max(_POLL_MILLISECONDS, round(1000 * subscription.rest_seconds)),
             auto_offset_reset="earliest",
             ack_policy=AckPolicy.MANUAL,
             session_timeout_ms=session,
@@ -115,6 +115,7 @@ class KafkaBus:
             await self._commit(subscriber.consumer, records)
             del self._busy_since[subscription.name]
             _measure_lag(subscription.name, subscriber.consumer, records)
+            await asyncio.sleep(subscription.rest_after(len(records)))
 
         subscriber(consume)
         return subscriber

@@ -1,6 +1,6 @@
 """What ingest and decision write."""
 
-from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from sightgate.adapters.tables.base import Serial, metadata
 
@@ -34,11 +34,14 @@ inspections = Table(
     Index("inspections_by_expiry", "expires_as", "decided_at"),
 )
 
-# Decision: every revision, as it was published.
+# Decision: every revision, as it was published, in a hash chain for each line.
 decisions = Table(
     "decisions",
     metadata,
     Column("sequence", Serial, primary_key=True),
+    Column("chain", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("hash", Text, nullable=False),
     Column("inspection", Text, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("line", Text, nullable=False),
@@ -47,7 +50,26 @@ decisions = Table(
     Column("decided_at", Double, nullable=False),
     Column("event", LargeBinary, nullable=False),
     Index("decisions_by_inspection", "inspection", "revision", unique=True),
+    Index("decisions_by_position", "chain", "position", unique=True),
+    Index("decisions_by_time", "decided_at"),
+    Index("decisions_by_line", "line", "decided_at"),
+    Index("decisions_by_part", "part", "decided_at"),
+    Index("decisions_by_outcome", "outcome", "decided_at"),
+    Index("decisions_by_line_and_outcome", "line", "outcome", "decided_at"),
     sqlite_autoincrement=True,
+)
+
+# The recipe that ingest stamps on each line's frames, and the line's last stop or resumption.
+lines = Table(
+    "lines",
+    metadata,
+    Column("line", Text, primary_key=True),
+    Column("recipe", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("is_stopped", Boolean, nullable=False),
+    Column("switched_by", Text, nullable=False),
+    Column("switched_at", Double, nullable=False),
+    Column("note", Text, nullable=False),
 )
 
 # Events that are committed but not yet safe on the bus.

@@ -1,0 +1,74 @@
+"""The first data set, from a line with no model. These labels change no outcome, since some were never looked at."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from sightgate.adapters import chain, queries
+from sightgate.adapters.tables.review import items as table
+from sightgate.adapters.web import Id
+from sightgate.rules.access import Identity
+from sightgate.rules.verdict import GOOD
+from sightgate_review import claims, items, labels, tallies
+from sightgate_review.answers import ClassName
+from sightgate_review.desk import OWNER, Desk
+
+SHEET = 48
+
+
+class Choice(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    item: Id
+    label: ClassName
+    provenance: labels.Provenance
+
+
+def claim_sheet(desk: Desk, who: Identity, line: str) -> dict[str, Any]:
+    with desk.database.transaction() as connection:
+        now, release = desk.database.now(connection), desk.running_on(connection, line)
+        waiting = table.select().where(
+            table.c.pile == items.COLLECT, table.c.line == line, items.is_free_for(who.name, now)
+        )
+        rows = connection.execute(waiting.order_by(table.c.due).limit(SHEET).with_for_update(skip_locked=True)).all()
+        connection.execute(table.update().where(table.c.id.in_([row.id for row in rows])), claims.lease(who, now))
+        parts, counts = queries.standing(connection, [row.inspection for row in rows]), labels.counts(connection, line)
+        majority = max(counts, key=counts.__getitem__, default=GOOD)
+        return {
+            "classes": [GOOD, *labels.defect_classes(connection, line, release)],
+            "counts": counts,
+            "provenances": tallies.by_line(connection, "provenance", line)[line],
+            "waiting": tallies.one(connection, "pile", line, items.COLLECT),
+            "parts": [
+                {
+                    "item": row.id,
+                    "inspection": row.inspection,
+                    "part": parts[row.inspection].part,
+                    "frames": len(parts[row.inspection].frames),
+                    "label": row.proposal or majority,
+                    "is_proposed": bool(row.proposal),
+                }
+                for row in rows
+            ],
+        }
+
+
+def save_sheet(desk: Desk, who: Identity, line: str, choices: list[Choice]) -> int:
+    """Return how many were saved. Those that someone else has taken meanwhile are left to them."""
+    chosen = {choice.item: choice for choice in choices}
+    with desk.writing(line) as work:
+        classes = labels.defect_classes(work.connection, line, desk.running_on(work.connection, line))
+        mine = [table.c.id.in_(chosen), table.c.line == line, table.c.pile == items.COLLECT]
+        query = table.select().where(*mine, items.is_free_for(who.name, work.now))
+        rows = work.connection.execute(query.with_for_update()).all()
+        parts, entries = queries.standing(work.connection, [row.inspection for row in rows]), []
+        for row in rows:
+            classes.append(name := labels.spelled_as_known(chosen[row.id].label, classes))
+            provenance = chosen[row.id].provenance
+            labels.put(work, parts[row.inspection], labels.Label(name=name, provenance=provenance, by=who.name))
+            about = {"line": line, "inspection": row.inspection, "revision": row.revision}
+            details = {"label": name, "provenance": provenance}
+            entries.append(chain.Entry(at=work.now, kind="label", actor=who.name, details=details, **about))
+        items.close(work, rows)
+        chain.log(work.connection, OWNER, *entries)
+    return len(rows)

@@ -1,0 +1,43 @@
+"""Which services and lines a process may run, and putting those lines' recipes to use."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from sightgate.adapters.catalogue import Release
+from sightgate.errors import SightgateError
+from sightgate.recipe import Recipe
+from sightgate.rules.domain import check_metadata
+from sightgate.runtime.package import Package
+from sightgate_station.backends import Backend
+
+_ESSENTIAL = ("ingest", "odd", "inference", "decision")
+SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor")
+
+
+def publish(backend: Backend, recipe: Recipe) -> Release:
+    """Store the recipe and its model, and load that before any frame is stamped with it."""
+    package = Package.read_folder(Path(recipe.model)) if recipe.model else None
+    # An upload may declare what the recipe leaves out. A watched folder cannot.
+    if package and (doubts := check_metadata(recipe.metadata, package.card.metadata, complete=bool(recipe.watch))):
+        raise SightgateError(f"The line {recipe.line} cannot start: {' '.join(doubt.text for doubt in doubts)}")
+    release = backend.catalogue.publish(recipe, package)
+    if package:
+        backend.inference.load(package.id)
+    return release
+
+
+def check_setup(state: Path | None, recipes: Sequence[Recipe], services: Collection[str]) -> None:
+    if unknown := [name for name in services if name not in SERVICES]:
+        raise SightgateError(f"There is no service {unknown[0]!r}. The services are {', '.join(SERVICES)}.")
+    if state and (missing := [name for name in SERVICES if name in _ESSENTIAL and name not in services]):
+        raise SightgateError(f"A station also needs {', '.join(missing)}. To run services apart, set up a plant.")
+    if "ingest" in services and not recipes:
+        raise SightgateError("Give either --model MODEL [--watch FOLDER] or --recipe FILE.")
+    lines = [recipe.line for recipe in recipes]
+    if twice := [line for line in lines if lines.count(line) > 1]:
+        raise SightgateError(f"Two recipes are for the line {twice[0]!r}. A line runs one at a time.")
+    for folder in (recipe.watch for recipe in recipes if recipe.watch and "ingest" in services):
+        if not folder.is_dir():
+            raise SightgateError(f"Cannot watch {folder}: it is not a folder. Create or mount it first.")
+        if state and state.resolve().is_relative_to(folder.resolve()):
+            raise SightgateError(f"The state folder {state} is inside the watched {folder}. Give another --state.")
