@@ -10,7 +10,7 @@ from sightgate.adapters import chain, queries
 from sightgate.adapters.catalogue import Release
 from sightgate.adapters.tables.record import records
 from sightgate.attribution.methods import METHODS
-from sightgate.events.convert import outcome_from_wire, timestamp
+from sightgate.events.convert import heat_to_wire, outcome_from_wire, timestamp
 from sightgate.events.public import decision_json
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items, labels, wording
@@ -75,7 +75,7 @@ def _evidence(pictures: Pictures, part: pb.Decision, release: Release) -> dict[s
         "decision": decision_json(part),
         "reasons": list(map(wording.describe, [*part.reasons, *found])),
         "first_frame": labels.most_suspect(part),
-        "frames": [_picture(pictures, result) | _findings(result, release) for result in part.frames],
+        "frames": [_picture(pictures, result) | _findings(pictures, result, release) for result in part.frames],
     }
 
 
@@ -83,14 +83,14 @@ def _picture(pictures: Pictures, result: pb.FrameResult) -> dict[str, Any]:
     return {"view": result.frame.view, **pictures.describe(result.frame)}
 
 
-def _findings(result: pb.FrameResult, release: Release) -> dict[str, Any]:
+def _findings(pictures: Pictures, result: pb.FrameResult, release: Release) -> dict[str, Any]:
     found: dict[str, Any] = {
         "id": result.frame.id,
         "outcome": outcome_from_wire(result.outcome),
         "metadata": dict(result.frame.metadata),
     }
     if result.HasField("heat"):
-        found["heat"] = MessageToDict(result.heat)
+        found["heat"] = MessageToDict(heat_to_wire(pictures.heat(result)))
     if result.HasField("evidence") and release.card and result.frame.view in release.views:
         evidence, limits = result.evidence, release.view(result.frame.view).limits
         found["evidence"] = {

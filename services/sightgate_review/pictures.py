@@ -7,9 +7,11 @@ from typing import Any
 import imagecodecs
 
 from sightgate.adapters.frames import FrameReader
-from sightgate.arrays import Pixels
+from sightgate.arrays import Floats, Pixels
 from sightgate.errors import ModelError, NotFoundError, UnreadableImageError
+from sightgate.events.convert import heat_from_wire
 from sightgate.imaging.overlay import encode_jpeg, shrink
+from sightgate.imaging.regions import focus
 from sightgate.runtime.preprocess import Size, prepare
 from sightgate.v1 import events_pb2 as pb
 
@@ -34,6 +36,13 @@ class Pictures:
 
     def size(self, frame: pb.Frame) -> Size:
         return Size.of(self._pixels(frame))
+
+    def heat(self, result: pb.FrameResult) -> Floats:
+        """The map that subscribers get, or the model's patches once the frame is gone."""
+        try:
+            return focus(heat_from_wire(result.heat), self._pixels(result.frame))
+        except NotFoundError:
+            return heat_from_wire(result.heat)
 
     def thumbnail(self, frame: pb.Frame) -> bytes:
         return encode_jpeg(shrink(self._pixels(frame), THUMBNAIL))

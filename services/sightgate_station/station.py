@@ -7,8 +7,6 @@ from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapp
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from sightgate_explanation.requested import Requests
-
 from sightgate.adapters import lines
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.outbox import Outbox
@@ -21,6 +19,7 @@ from sightgate.v1 import events_pb2 as pb
 from sightgate_decision import expiry, retention
 from sightgate_decision import service as decision
 from sightgate_explanation import service as explanation
+from sightgate_explanation.requested import Requests
 from sightgate_inference import service as inference
 from sightgate_ingest.folder import FolderSource
 from sightgate_ingest.intake import Intake

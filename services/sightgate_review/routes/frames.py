@@ -12,7 +12,7 @@ from sightgate.adapters.web import Id, Reviewer, Viewer
 from sightgate.attribution.methods import ON_REQUEST
 from sightgate.attribution.stored import read_explanation, result_key
 from sightgate.errors import NotFoundError
-from sightgate.events.convert import heat_from_wire, heat_to_wire
+from sightgate.events.convert import heat_to_wire
 from sightgate.imaging.regions import boxes_of, mask_of
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items
@@ -52,7 +52,7 @@ def frame_routes(desk: Desk, pictures: Pictures) -> APIRouter:
         if not (result := find(ref, number)).HasField("heat"):
             raise NotFoundError("The model proposes nothing for this frame.")
         size = pictures.size(result.frame)
-        mask = mask_of(heat_from_wire(result.heat), size)
+        mask = mask_of(pictures.heat(result), size)
         return {"boxes": boxes_of(mask, size), "mask": base64.b64encode(imagecodecs.png_encode(mask)).decode()}
 
     def explainable(ref: str, number: int, method: str) -> pb.Frame:
