@@ -37,7 +37,7 @@ class Recipe(BaseModel):
     bit_depth: Annotated[int, Field(ge=8, le=16)] | None = None
     metadata: dict[str, str] = {}
     criteria: str = ""
-    reviewers: Literal[1, 2] = 1
+    reviewers: Annotated[int, Field(ge=1, le=2)] = 1
     review_minutes: Annotated[float, Field(gt=0, le=525_600)] = 480.0
     audit_rate: Annotated[float, Field(ge=0, le=1)] = 0.01
     audit_minimum: Annotated[int, Field(ge=0)] = 5
