@@ -20,6 +20,7 @@ PAGE = 50
 _EXPORT_PAGE = 1000
 _COLUMNS = ("decided_at", "line", "part", "inspection", "revision", "stands", "outcome", "label", "defect_score")
 _MORE_COLUMNS = ("reasons", "decided_by", "drives_gate", "model", "recipe", "captured_at")
+_LED_TO = (decisions.c.inspection == records.c.inspection) & (decisions.c.revision == records.c.revision + 1)
 _Text = Annotated[str, StringConstraints(max_length=1000, pattern=NO_ZERO_BYTE)]
 
 
@@ -38,7 +39,7 @@ class Search(BaseModel):
 
 
 def search(database: Database, wanted: Search, limit: int = PAGE) -> list[dict[str, Any]]:
-    table, when, event, conditions = _answers(wanted) if wanted.reviewer else _revisions(wanted)
+    table, when, event, conditions = _answers(wanted) if wanted.reviewer and not wanted.part else _revisions(wanted)
     conditions += [table.c[name] == value for name in ("line", "outcome") if (value := getattr(wanted, name))]
     if wanted.since:
         conditions.append(when >= wanted.since.timestamp())
@@ -61,25 +62,21 @@ _Source = tuple[sql.Table, sql.ColumnElement[Any], sql.ColumnElement[Any], list[
 
 
 def _revisions(wanted: Search) -> _Source:
-    return (
-        decisions,
-        decisions.c.decided_at,
-        decisions.c.event,
-        [decisions.c.part == wanted.part] if wanted.part else [],
-    )
+    conditions = [decisions.c.part == wanted.part] if wanted.part else []
+    if wanted.reviewer:
+        conditions.append(sql.select(sql.func.count()).where(_LED_TO, _answered_by(wanted)).scalar_subquery() > 0)
+    return decisions, decisions.c.decided_at, decisions.c.event, conditions
 
 
 def _answers(wanted: Search) -> _Source:
-    """The revisions that a person's answers led to. A decision names only the last of two reviewers."""
     # Not a join, which PostgreSQL would sometimes start from the other end.
-    led_to = (decisions.c.inspection == records.c.inspection) & (decisions.c.revision == records.c.revision + 1)
-    event = sql.select(decisions.c.event).where(led_to).scalar_subquery()
-    conditions = [records.c.actor == wanted.reviewer, records.c.kind == "answer", event.is_not(None)]
-    if wanted.part:
-        conditions.append(
-            records.c.inspection.in_(sql.select(decisions.c.inspection).where(decisions.c.part == wanted.part))
-        )
-    return records, records.c.at, event, conditions
+    event = sql.select(decisions.c.event).where(_LED_TO).scalar_subquery()
+    return records, records.c.at, event, [_answered_by(wanted), event.is_not(None)]
+
+
+def _answered_by(wanted: Search) -> sql.ColumnElement[bool]:
+    """From the record, because a decision names only the last of two reviewers."""
+    return (records.c.actor == wanted.reviewer) & (records.c.kind == "answer")
 
 
 def export(database: Database, wanted: Search) -> Iterator[str]:

@@ -297,6 +297,7 @@ def test_history_pages_through_every_match_and_its_export_keeps_text_as_text(lin
         ]
 
     assert found(part=' =cmd|"x",\nñ%') == [(line.inspection, True), (line.inspection, False)]
+    assert found(part=' =cmd|"x",\nñ%', reviewer=FIRST.name) == [(line.inspection, True)]
     assert found(part="%") == found(line="b") == found(reviewer=SECOND.name) == []
     assert len(found(outcome="reject")) == 2
     assert len(found(outcome="reject", until=datetime.fromtimestamp(2000, UTC))) == 1
