@@ -77,7 +77,7 @@ def record(database, events):
 def two_days():
     """Six shifts of 1,000 frames from 06:00 UTC, each with a break and its own light. The fifth goes wrong."""
     stream, shift = Stream(6000), np.arange(6000) // 1000
-    stream.values[:, BRIGHTNESS] += np.array([0, 2.5, 0, -2.5, 0, 0])[shift]
+    stream.values[:, BRIGHTNESS] = stream.rng.normal(100, 4, 6000) + np.array([0, 5, 0, -5, 0, 0])[shift]
     stream.reject_rate[shift == 4] = 0.2
     within = np.arange(6000) % 1000
     start = (time.time() // 86_400 - 3) * 86_400 + 6 * 3600

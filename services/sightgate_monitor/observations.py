@@ -11,7 +11,6 @@ from sightgate.adapters.catalogue import Catalogue
 from sightgate.errors import ModelError
 from sightgate.events.convert import seconds, signature_from_wire
 from sightgate.monitor_settings import MonitorSettings
-from sightgate.rules.domain import Range
 from sightgate.rules.monitors.block import Block, Signals
 from sightgate.rules.monitors.watch import Terms
 from sightgate.v1 import events_pb2 as pb
@@ -77,8 +76,5 @@ def terms_of(catalogue: Catalogue, recipe: str, view: str) -> Terms:
         release = catalogue.release(recipe)
     except ModelError:
         return Terms(view=view, settings=MonitorSettings(), ranges={})
-    ranges = {}
-    if release.card and view in release.card.views:
-        domain = release.card.views[view].domain
-        ranges = {"brightness": domain.brightness, "sharpness": Range(domain.min_sharpness, np.inf)}
+    ranges = release.card.views[view].domain.ranges() if release.card and view in release.card.views else {}
     return Terms(view=view, settings=release.recipe.monitor, ranges=ranges)

@@ -63,17 +63,25 @@ def test_a_lasting_step_raises_one_alert_of_its_kind_and_no_forecast(seed, moved
 
 def test_a_shift_is_reported_again_only_after_it_has_ended_or_become_usual():
     stream = Stream(21_000)
-    stream.values[2000:3000, BRIGHTNESS] += 5
-    stream.values[6000:, BRIGHTNESS] += 5
-    stream.values[19_000:, BRIGHTNESS] += 5
+    stream.values[2000:3000, BRIGHTNESS] += 6
+    stream.values[6000:, BRIGHTNESS] += 6
+    stream.values[19_000:, BRIGHTNESS] += 6
     assert [at // 1000 for at, _ in stream.findings()] == [2, 6, 19]
 
 
 def test_a_shift_below_the_stated_size_is_left_alone():
     stream = Stream(5000)
-    stream.values[2000:, BRIGHTNESS] += 2.4
-    assert kinds(stream.findings()) == [Kind.INPUT_SHIFT]
+    stream.values[2000:, FEATURE] += 2
+    assert kinds(stream.findings()) == [Kind.FEATURE_SHIFT]
     assert stream.findings(min_shift=2) == []
+
+
+@pytest.mark.parametrize(("change", "expected"), [(1, []), (8, [Kind.INPUT_SHIFT])])
+def test_on_a_very_even_product_a_shift_must_also_be_large_enough_to_matter(change, expected):
+    stream = Stream(2500)
+    stream.values[:, BRIGHTNESS] = stream.rng.normal(100, 0.01, 2500)
+    stream.values[2000:, BRIGHTNESS] += change
+    assert kinds(stream.findings()) == expected
 
 
 def test_a_reject_rate_that_triples_is_found_within_600_parts_as_a_median():

@@ -82,7 +82,7 @@ class _Camera:
             tally.sample = _sample([tally.sample, np.c_[self._rng.random(len(block.values), np.float32), block.values]])
 
     def history(self, view: str) -> CameraHistory:
-        reference = Reference.of(self._first) if len(self._first) >= LEAST_FRAMES else None
+        reference = Reference.of(self._signals, self._first) if len(self._first) >= LEAST_FRAMES else None
         shifts, days = sorted(self._tallies), defaultdict(list)
         for start in shifts:
             days[start.date()].append(start)

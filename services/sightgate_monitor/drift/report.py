@@ -1,6 +1,5 @@
 """One self-contained HTML page for the lines that were studied."""
 
-import base64
 import io
 import math
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from sightgate.evaluation.plots import data_url
 from sightgate.events.convert import seconds
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.rules.monitors.finding import duration
@@ -47,7 +47,7 @@ def write_report(studies: Sequence[Study], days: int, path: Path) -> None:
 @rc_context({"date.converter": "concise"})
 def _plot(camera: CameraHistory, settings: MonitorSettings) -> str:
     """A data URL. The picture holds no text of the user's."""
-    figure, shifts = Figure(figsize=(11.5, 2.9), layout="constrained"), camera.shifts
+    figure, shifts = Figure(figsize=(11.5, 3.2), layout="constrained"), camera.shifts
     rates, moved, light = panels = figure.subplots(1, 3, sharex=True)
     starts = [shift.start.replace(tzinfo=None) for shift in shifts]
     for kind in RATES:
@@ -59,8 +59,9 @@ def _plot(camera: CameraHistory, settings: MonitorSettings) -> str:
     light.plot(starts, [shift.medians.get("brightness", math.nan) for shift in shifts], "k.-", label="median")
     for axes, label in zip(panels, ("% of frames", "moved, in deviations", "brightness"), strict=True):
         axes.set(ylabel=label, ylim=(0, 1.1 * axes.get_ylim()[1]))
+        axes.tick_params("x", labelrotation=60, labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_url("image/svg+xml", file.getvalue())

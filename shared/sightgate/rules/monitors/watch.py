@@ -61,7 +61,7 @@ class Watch:
             self.shift, self.oscillation, self.forecast = ShiftMonitor(), OscillationMonitor(), ForecastMonitor()
         signals, ordered, reference = self.signals, np.sort(block.values, axis=0), self.shift.reference
         return [
-            *self.shift.step(signals, block.values, ordered[len(ordered) // 2], terms.settings),
+            *self.shift.step(signals, block.values, ordered, terms.settings),
             self.oscillation.step(signals, block.values, reference.clustering if reference else None),
             self.forecast.step(
                 signals, ordered, terms.ranges, terms.settings.warn_frames, statistics.median(self.paces)
