@@ -14,6 +14,7 @@ from sightgate.runtime.package import Package
 from sightgate.v1 import events_pb2 as pb
 from sightgate_monitor import service
 from sightgate_monitor.memory import CameraMemory
+from tests.helpers import eventually, served
 from tests.monitor_streams import BRIGHTNESS, Stream
 
 
@@ -170,3 +171,15 @@ def test_the_monitors_own_absence_shows_in_its_heartbeat_and_is_not_blamed_on_a_
     assert monitor.tick(5000, 5009) == []
     assert last_heartbeat(plant.database) == 5009
     assert len(monitor.tick(5011)) == 1
+
+
+def test_a_station_stops_passing_parts_when_its_camera_freezes(model_folder, examples, tmp_path):
+    with served(tmp_path, "--model", model_folder) as (_, client):
+
+        def decide():
+            accepted = client.post("/lines/main/frames", content=examples["pass"].read_bytes())
+            return client.get(accepted.headers["location"], params={"wait": 100}).json()
+
+        assert [decide()["outcome"] for _ in range(6)] == ["pass"] * 6
+        eventually(lambda: any(reason.startswith("stopped") for reason in decide()["reasons"]))
+        eventually(lambda: "The camera is frozen" in (tmp_path / "stderr.log").read_text())
