@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 
-from sightgate.adapters.tables.ledger import decisions
-from sightgate.events.convert import outcome_from_wire, seconds, signature_to_wire, timestamp
+from sightgate.events.convert import signature_to_wire, timestamp
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.rules.domain import Range
 from sightgate.rules.monitors.block import BLOCK, Block, Signals
 from sightgate.rules.monitors.watch import Terms, Watch
 from sightgate.v1 import events_pb2 as pb
+from sightgate_decision.ledger import Ledger
 
 SIGNALS = Signals(("brightness", "sharpness"), ("defect_score", "novelty"), features=4)
 BRIGHTNESS, SHARPNESS, SCORE, NOVELTY, FEATURE = range(5)
@@ -63,21 +63,14 @@ class Stream:
 
 
 def record(database, events):
-    """Into the ledger, as the decision service would."""
-    rows = [
-        {name: getattr(decision, name) for name in ("inspection", "revision", "line", "part")}
-        | {"outcome": outcome_from_wire(decision.outcome).value, "decided_at": seconds(decision.decided_at)}
-        | {"event": decision.SerializeToString()}
-        for decision in events
-    ]
     with database.transaction() as connection:
-        connection.execute(decisions.insert(), rows)
+        Ledger(connection).append(list(events))
 
 
 def two_days():
     """Six shifts of 1,000 frames from 06:00 UTC, each with a break and its own light. The fifth goes wrong."""
     stream, shift = Stream(6000), np.arange(6000) // 1000
-    stream.values[:, BRIGHTNESS] = stream.rng.normal(100, 4, 6000) + np.array([0, 5, 0, -5, 0, 0])[shift]
+    stream.values[:, BRIGHTNESS] = stream.rng.normal(100, 4, 6000) + np.array([0, 5, 0, 5, 0, 0])[shift]
     stream.reject_rate[shift == 4] = 0.2
     within = np.arange(6000) % 1000
     start = (time.time() // 86_400 - 3) * 86_400 + 6 * 3600
