@@ -1,8 +1,7 @@
 """Each batch is one transaction: the frames that were counted, what the monitors remember, and their alerts."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import sqlalchemy as sql
 
@@ -19,14 +18,10 @@ from sightgate_monitor.alerts import alerts_of
 from sightgate_monitor.memory import CameraMemory
 from sightgate_monitor.observations import block_of, captured_at, observe, picture_of, terms_of
 
-# After a small batch the handler rests, so that a busy line's frames share a commit.
-REST_SECONDS = 0.25
-_BATCH, _SMALL_BATCH = 256, 32
+_BATCH, _REST_SECONDS = 256, 0.25
 
 
-def subscriptions(
-    database: Database, outbox: Outbox, catalogue: Catalogue, rest: Callable[[float], object] = time.sleep
-) -> list[Subscription]:
+def subscriptions(database: Database, outbox: Outbox, catalogue: Catalogue) -> list[Subscription]:
     """The first sorts decisions' frames by camera. The second watches the cameras."""
 
     def sort(decisions: Sequence[pb.Decision]) -> list[pb.FrameObserved]:
@@ -46,13 +41,13 @@ def subscriptions(
                 memory = CameraMemory(database, connection, line, view)
                 if new := [(event, terms[event.result.frame.recipe, view]) for event in memory.admit(events)]:
                     alerts += _take_pulse(memory, line, new, now) + _watch(memory, line, new, now)
-        if len(batch) < _SMALL_BATCH:
-            rest(REST_SECONDS)
         return ()
 
     return [
-        Subscription(name="observer", events=(pb.Decision,), handle=sort, batch=_BATCH),
-        Subscription(name="monitor", events=(pb.FrameObserved,), handle=monitor, batch=_BATCH),
+        Subscription(name="observer", events=(pb.Decision,), handle=sort, batch=_BATCH, rest_seconds=_REST_SECONDS),
+        Subscription(
+            name="monitor", events=(pb.FrameObserved,), handle=monitor, batch=_BATCH, rest_seconds=_REST_SECONDS
+        ),
     ]
 
 

@@ -61,9 +61,14 @@ def make_recipe(settings: Any, source: str) -> Recipe:
     try:
         return Recipe.model_validate(settings)
     except ValidationError as error:
-        known = f"not a setting. The settings are {', '.join(Recipe.model_fields)}"
+        known = f". The settings are {', '.join(Recipe.model_fields)}"
         problems = (
-            f"{'.'.join(map(str, found['loc']))}: {known if found['type'] == 'extra_forbidden' else found['msg']}"
+            f"{'.'.join(map(str, found['loc']))}: "
+            + (
+                f"not a setting{known if len(found['loc']) == 1 else ''}"
+                if found["type"] == "extra_forbidden"
+                else found["msg"]
+            )
             for found in error.errors()
         )
         raise SightgateError(f"{source}: {'; '.join(problems)}.") from error

@@ -274,7 +274,7 @@ def cost(pool, package, scratch, frames=3000):
     release, rng = catalogue.publish(Recipe(line="a", model=""), package), np.random.default_rng(0)
     with contextlib.closing(Database.sqlite(scratch / "monitor.sqlite")) as database:
         database.migrate()
-        observer, monitor = service.subscriptions(database, Outbox(database, "monitor"), catalogue, lambda _: None)
+        observer, monitor = service.subscriptions(database, Outbox(database, "monitor"), catalogue)
         for batch in (1, 13, 64):
             decisions = []
             for number, row in enumerate(pool.draw(rng, frames)):

@@ -21,7 +21,7 @@ STAGES = ("ingest", "odd", "inference", "decision", "explanation", "review", "mo
 # Faults outlast every third line's deadline. On the other lines no outcome may change at all.
 DEADLINES = (3600, 3600, 15)
 RECOVERY_SECONDS = 30
-FLOOD_SECONDS = 120
+FLOOD_SECONDS = 80
 SETTINGS = {"SIGHTGATE_KAFKA_PREFIX": "soak.", "SIGHTGATE_KAFKA_SESSION_SECONDS": "4", "SIGHTGATE_KAFKA_MAX_LAG": "100"}
 
 

@@ -31,7 +31,7 @@ class Monitor:
 
     def send(self, decisions, batch=200):
         for start in range(0, len(decisions), batch):
-            observer, monitor = service.subscriptions(*self._ledger, rest=lambda _: None)
+            observer, monitor = service.subscriptions(*self._ledger)
             monitor.handle(observer.handle(decisions[start : start + batch]))
         return self.alerts()
 

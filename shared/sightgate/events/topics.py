@@ -21,6 +21,7 @@ TOPICS: dict[type[Message], str] = {
     pb.ReviewSubmitted: "reviews.submitted",
     pb.AlertRaised: "alerts",
 }
+_FULL_ENOUGH = 32
 DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
@@ -41,7 +42,7 @@ class Subscription:
     rest_seconds: float = 0
 
     def rest_after(self, events: int) -> float:
-        return self.rest_seconds if events < self.batch / 2 else 0
+        return self.rest_seconds if events < min(self.batch, _FULL_ENOUGH) else 0
 
 
 class Bus(Protocol):
