@@ -68,9 +68,10 @@ def test_a_limit_lies_where_the_borne_change_takes_the_brightest_frames(change):
     assert domain.brightness.high == fit_domain(STEADY).brightness.high
 
 
-def test_the_domain_takes_in_defects_but_not_the_most_extreme():
+def test_the_domain_takes_in_drawn_defects_and_all_of_them_if_it_has_no_others():
     flawed = [stats(red=red / 1000) for red in range(99)] + [stats(red=5.0)]
     assert 0.09 < fit_domain(STEADY, None, flawed).ranges()["red"].high < 0.1
+    assert 5.0 in fit_domain(STEADY, None, flawed, good_only=True).ranges()["red"]
 
 
 @pytest.mark.parametrize(

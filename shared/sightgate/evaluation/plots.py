@@ -132,7 +132,9 @@ def _campaign(curves: Sequence[Curve]) -> bytes:
             axes.bar(places, share, bottom=below, color=colour, alpha=0.75, label=name)
             below = below + share
         axes.plot(places, outside, "o-", color="black", markersize=3, linewidth=1, label="held by the domain checks")
-        axes.axvline(curve.borne + 0.5, color="black", linestyle="--", linewidth=1, label="decisions get worse beyond here")
+        axes.axvline(
+            curve.borne + 0.5, color="black", linestyle="--", linewidth=1, label="decisions get worse beyond here"
+        )
         axes.set_xticks(places, ["0", *(f"{step.level:g}" for step in curve.steps)])
         axes.set(xlabel=curve.unit, xlim=(-0.6, longest + 0.6), ylim=(-4, 104))
         axes.set_title(curve.fault, fontsize=10, fontweight="bold")

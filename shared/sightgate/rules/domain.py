@@ -122,16 +122,24 @@ class Domain:
 
 
 def fit_domain(
-    frames: Sequence[FrameStats], borne: Mapping[str, Range] | None = None, flawed: Sequence[FrameStats] = ()
+    frames: Sequence[FrameStats],
+    borne: Mapping[str, Range] | None = None,
+    drawn: Sequence[FrameStats] = (),
+    *,
+    good_only: bool = False,
 ) -> Domain:
     """What clean frames span, widened by the changes that the model has `borne`, on each check's scale.
 
-    A defect is no fault of the equipment, so the domain also takes in all but the most extreme `flawed` frames.
+    A defect is no fault of the equipment, so the domain also takes in most frames with `drawn` defects. Where they
+    are the only defects, they count as real ones would: all of them, with a margin.
     """
     chroma = [frame.chroma for frame in frames]
     # A size that never varied must match exactly.
     margin = 0.0 if len({(frame.width, frame.height) for frame in frames}) == 1 else 0.03
-    ranges = {name: _with_most(fit_range(name, frames, borne), [getattr(f, name) for f in flawed]) for name in CHECKS}
+    ranges = {name: fit_range(name, frames, borne) for name in CHECKS}
+    for name, own in ranges.items() if drawn else ():
+        other = fit_range(name, drawn, None) if good_only else _most_of([getattr(frame, name) for frame in drawn])
+        ranges[name] = Range(min(own.low, other.low), max(own.high, other.high))
     brightness, sharpness = ranges.pop("brightness"), ranges.pop("sharpness")
     return Domain(
         width=_sizes([frame.width for frame in frames], margin),
@@ -161,10 +169,9 @@ def _upper_limit(values: Sequence[float], unit: float, borne: float) -> float:
     return max(ranked[-1] + max(unit / 2, (ranked[-1] - middle) / 3), high + max(reach, unit), low + borne)
 
 
-def _with_most(limits: Range, values: Sequence[float]) -> Range:
-    tail = len(values) // 50
-    most = sorted(values)[tail : len(values) - tail]
-    return Range(min([limits.low, *most]), max([limits.high, *most]))
+def _most_of(values: Sequence[float]) -> Range:
+    ranked, tail = sorted(values), len(values) // 50
+    return Range(ranked[tail], ranked[-1 - tail])
 
 
 def _sizes(values: Sequence[float], least_margin: float) -> Range:

@@ -90,7 +90,7 @@ def verify_view(
         down |= {name: -_change(name, clean, last) for name in sweep.lowers}
         up |= {name: _change(name, clean, last) for name in sweep.raises}
     borne = {name: Range(down.get(name, 0.0), up.get(name, 0.0)) for name in CHECKS}
-    domain = fit_domain(data.stats, borne, data.drawn_stats)
+    domain = fit_domain(data.stats, borne, data.drawn_stats, good_only=data.good_only)
 
     def with_domain(curve: Curve, stats: Sequence[Sequence[FrameStats]]) -> Curve:
         outside = (sum(bool(check_domain(frame, domain)) for frame in frames) for frames in stats)

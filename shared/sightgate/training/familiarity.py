@@ -26,15 +26,19 @@ def fit_familiar(fit: ViewFit, reduced: Sequence[Backbone | None]) -> Cluster:
         [heads.novelty.place(means + _rounding(fit, means, run)[frames]) for heads, means, run in members]
     )
     # With no real defects to go by, drawn ones show how far a defect moves a frame.
-    drawn = (origins == Origin.DRAWN) & (not any(frame.sample.defective for frame in data.frames))
+    drawn = (origins == Origin.DRAWN) & data.good_only
     used = drawn | (origins == Origin.REAL) | (origins == Origin.DEGRADED)
     folds, distances = fit.folds[frames], np.zeros(len(points))
     for fold in np.unique(folds):
         distances[folds == fold] = _cluster(points[used & (folds != fold)]).distances(points[folds == fold])
-    real = distances[origins == Origin.REAL]
-    others = (distances[rows] for rows in (drawn, origins == Origin.DEGRADED) if rows.any())
-    edge = max(real.max(), (MARGIN + 3 / len(real)) * np.quantile(real, 0.98), *(np.quantile(d, 0.95) for d in others))
-    return _cluster(points[used], float(edge))
+    edges = [_edge(distances[rows]) for rows in (origins == Origin.REAL, drawn) if rows.any()]
+    if (degraded := origins == Origin.DEGRADED).any():
+        edges.append(float(np.quantile(distances[degraded], 0.95)))
+    return _cluster(points[used], max(edges))
+
+
+def _edge(distances: Floats) -> float:
+    return float(max(distances.max(), (MARGIN + 3 / len(distances)) * np.quantile(distances, 0.98)))
 
 
 def _cluster(points: Floats, edge: float = 1.0) -> Cluster:

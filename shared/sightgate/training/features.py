@@ -84,6 +84,10 @@ class ViewData:
     # By member: (examples, features), averaged over the patches.
     means: list[Floats]
 
+    @property
+    def good_only(self) -> bool:
+        return not any(frame.sample.defective for frame in self.frames)
+
     def prepared(self, frame: int) -> Pixels:
         return prepare(_read(self.frames[frame], self.bit_depth), self.size)
 
