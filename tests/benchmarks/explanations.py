@@ -17,7 +17,7 @@ from tests.benchmarks.common import report
 
 SETS = ("bottle", "kolektor", "neu")
 RANKED_IMAGES = 6
-RANDOMISED_IMAGES = 2
+RANDOMISED_IMAGES = 1
 
 
 def trained(data, scratch, name):

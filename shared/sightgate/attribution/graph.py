@@ -31,11 +31,6 @@ def _window(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _pad(x: Tensor, pads: Tensor, value: Tensor | None = None, **_: Any) -> Tensor:
-    last_axis_first = pads.view(2, -1).T.flip(0).flatten()
-    return functional.pad(x, last_axis_first.tolist(), value=0.0 if value is None else value.item())
-
-
 def _slice(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Tensor | None = None) -> Tensor:
     index = [slice(None)] * x.ndim
     for number, axis in enumerate(axes.tolist()):
@@ -70,7 +65,6 @@ _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "Clip": torch.clamp,
     "Gelu": lambda x, approximate=b"none": functional.gelu(x, approximate=approximate.decode()),
     "HardSwish": functional.hardswish,
-    "LeakyRelu": lambda x, alpha: functional.leaky_relu(x, alpha),
     "Relu": torch.relu,
     "Silu": functional.silu,
 }
@@ -80,16 +74,11 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "AveragePool": lambda x, **o: functional.avg_pool2d(
         x, count_include_pad=bool(o["count_include_pad"]), **_window(o)
     ),
-    "BatchNormalization": lambda x, scale, bias, mean, variance, epsilon=1e-5, **_: functional.batch_norm(
-        x, mean, variance, scale, bias, eps=epsilon
-    ),
     "Cast": lambda x, to, **_: x.to({onnx.TensorProto.FLOAT: torch.float32, onnx.TensorProto.INT64: torch.int64}[to]),
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Conv": _conv,
     "DequantizeLinear": _dequantise,
     "Div": lambda x, y: torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc"),
-    "Expand": lambda x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
-    "Gather": lambda x, indices, axis=0: x[(*[slice(None)] * (axis % x.ndim), indices)],
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: (alpha * x + beta).clamp(0, 1),
     "LayerNormalization": lambda x, scale, bias=None, epsilon=1e-5, **_: functional.layer_norm(
         x, scale.shape, scale, bias, epsilon
@@ -97,7 +86,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "MatMul": torch.matmul,
     "MaxPool": lambda x, **options: functional.max_pool2d(x, **_window(options)),
     "Mul": torch.mul,
-    "Pad": _pad,
     "QuantizeLinear": _quantise,
     "ReduceMean": lambda x, axes, keepdims=1, **_: x.mean(axes.tolist(), keepdim=bool(keepdims)),
     "Reshape": lambda x, shape, **_: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape.tolist())]),
@@ -106,11 +94,9 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Sigmoid": torch.sigmoid,
     "Slice": _slice,
     "Softmax": lambda x, axis=-1: x.softmax(axis),
-    "Split": lambda x, num_outputs, axis=0: x.chunk(num_outputs, axis),
     "Squeeze": lambda x, axes=None: x.squeeze() if axes is None else x.squeeze(axes.tolist()),
     "Sub": torch.sub,
     "Transpose": lambda x, perm: x.permute(perm),
-    "Unsqueeze": lambda x, axes: x.unsqueeze(int(axes)),
 }
 
 
@@ -119,7 +105,7 @@ class _Step(torch.nn.Module):
 
     def __init__(self, node: onnx.NodeProto, constants: Mapping[str, Tensor | None]) -> None:
         super().__init__()
-        self.kind, self.outputs = node.op_type, list(node.output)
+        self.kind, self.output = node.op_type, node.output[0]
         self.inputs = [name for name in node.input if name not in constants]
         self._arguments, self._constants = list(node.input), constants
         self._options = {given.name: helper.get_attribute_value(given) for given in node.attribute}
@@ -154,8 +140,7 @@ class Graph(torch.nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         values = {"pixels": pixels}
         for step in self.steps:
-            made = step(*(values[name] for name in step.inputs))
-            values.update(zip(step.outputs, made if isinstance(made, tuple) else [made], strict=True))
+            values[step.output] = step(*(values[name] for name in step.inputs))
         return values["features"].permute(0, 3, 1, 2)
 
 

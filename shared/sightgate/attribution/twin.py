@@ -12,7 +12,7 @@ from sightgate.runtime.heads import TOP_PATCHES, Heads, PatchHead
 from sightgate.runtime.model import unpack_heads
 
 # As a share of the score's size plus one. Integer kernels round in another order, and the difference compounds.
-TOLERANCE = {"fp32": 0.005, "int8": 0.2}
+TOLERANCE = {"fp32": 0.005, "int8": 0.1}
 
 
 class Member(torch.nn.Module):
