@@ -38,7 +38,7 @@ down: install
 
 test: lint servers
 	deploy/local/install-packages chromium:chromium $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -13,11 +13,11 @@ import numpy as np
 
 from sightgate.adapters.database import Database
 from sightgate.adapters.web import SESSION_COOKIE, csrf_token
+from sightgate.imaging.overlay import encode_png
 from sightgate.progress import Progress
 from sightgate.rules.access import Role
 from sightgate.rules.judge import Evidence, MemberAnswer
 from sightgate.settings import PlantSettings
-from sightgate.simulator.line import encode_png
 from sightgate.simulator.parts import Defect, draw_part
 from sightgate_review.accounts import registry
 from sightgate_review.signin import open_session

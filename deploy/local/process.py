@@ -16,8 +16,9 @@ _handed_out: set[int] = set()
 
 def free_port() -> int:
     """Below the range for outgoing connections, which could take the port while its server is down."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))  # each has ports of its own
     while True:
-        port = random.randrange(20_000, 32_000)
+        port = random.randrange(20_000 + worker, 32_000, 16)
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             if port not in _handed_out:
                 _handed_out.add(port)

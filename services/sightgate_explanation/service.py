@@ -32,4 +32,4 @@ def subscription(store: Store, frames: FrameReader) -> Subscription:
                 _log.warning("Frame %s gets no overlay: %s", result.frame.id, error)
         return explained
 
-    return Subscription(name="explanation", events=(pb.Decision,), handle=explain, batch=8)
+    return Subscription(name="explanation", events=(pb.Decision,), handle=explain, batch=8, rest_seconds=0.1)

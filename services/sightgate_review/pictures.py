@@ -4,13 +4,11 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-import imagecodecs
-
 from sightgate.adapters.frames import FrameReader
 from sightgate.arrays import Floats, Pixels
 from sightgate.errors import ModelError, NotFoundError, UnreadableImageError
 from sightgate.events.convert import heat_from_wire
-from sightgate.imaging.overlay import encode_jpeg, shrink
+from sightgate.imaging.overlay import encode_jpeg, encode_png, shrink
 from sightgate.imaging.regions import focus
 from sightgate.runtime.preprocess import Size, prepare
 from sightgate.v1 import events_pb2 as pb
@@ -54,7 +52,7 @@ class Pictures:
         if not region.size:
             raise NotFoundError("The tile is outside the frame.")
         size = Size(*(max(1, side >> level) for side in Size.of(region)))
-        return bytes(imagecodecs.png_encode(prepare(region, size).copy(), level=1))
+        return encode_png(prepare(region, size).copy())
 
     def _pixels(self, frame: pb.Frame) -> Pixels:
         with self._lock:

@@ -9,6 +9,7 @@ from sightgate.data.metadata import split_field
 from sightgate.errors import SightgateError
 from sightgate.imaging.decode import read_image
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg
+from sightgate.imaging.regions import focus
 from sightgate.inspection import Result, inspect
 from sightgate.parallel import stream_map
 from sightgate.rules.verdict import Outcome
@@ -60,7 +61,8 @@ def _with_overlays(
     def write(result: Result) -> tuple[Result, Path | None]:
         if result.heat is None:
             return result, None
-        overlay = encode_jpeg(draw_overlay(read_image(result.path, bit_depth), result.heat))
+        pixels = read_image(result.path, bit_depth)
+        overlay = encode_jpeg(draw_overlay(pixels, focus(result.heat, pixels)))
         return result, _write_new(folder, result.path.stem[:100], overlay)
 
     return stream_map(write, results)

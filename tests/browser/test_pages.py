@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sightgate.simulator.line import encode_png
+from sightgate.imaging.overlay import encode_png
 from sightgate.simulator.parts import Defect, Fault
 from tests.helpers import eventually, part_png, run, served, signed_in, write
 

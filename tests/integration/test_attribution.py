@@ -55,7 +55,9 @@ def texture_subject(model, flanges, part):
     for number, backbone in enumerate(backbones):
         textures = np.stack([describe_texture(backbone(frame)) for frame in frames])
         masks = dropout_masks(textures.shape[1], np.random.default_rng(0))
-        heads[number] = replace(heads[number], classes=fit_texture_head(textures, np.repeat([0, 1], 20), 2, masks))
+        unmarked = np.zeros((textures.shape[1] // 2, 2), np.float32)
+        head = fit_texture_head(textures, np.repeat([0, 1], 20), masks, unmarked)
+        heads[number] = replace(heads[number], classes=head)
     view = replace(view, fusion=replace(view.fusion, knows_good=False))
     return Subject.of(rebuilt(model, backbones, heads, replace(model.card, views={"main": view})), part.pixels)
 

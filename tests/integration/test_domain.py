@@ -8,10 +8,10 @@ from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.store import FolderStore
 from sightgate.imaging.decode import read_image
+from sightgate.imaging.overlay import encode_png
 from sightgate.inspection import inspect_pixels
 from sightgate.recipe import Recipe
 from sightgate.runtime.card import ModelCard
-from sightgate.simulator.line import encode_png
 from sightgate.simulator.parts import draw_part
 from sightgate.v1 import events_pb2 as pb
 from sightgate_odd.service import subscription

@@ -17,9 +17,9 @@ from sightgate.adapters.frames import FrameReader
 from sightgate.errors import NotFoundError, RefusedError, SightgateError
 from sightgate.events.convert import timestamp
 from sightgate.imaging.decode import decode_image
+from sightgate.imaging.overlay import encode_png
 from sightgate.rules.access import Identity, Role
 from sightgate.rules.verdict import Outcome
-from sightgate.simulator.line import encode_png
 from sightgate.v1 import events_pb2 as pb
 from sightgate_decision import retention
 from sightgate_monitor import service as monitor

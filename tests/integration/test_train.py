@@ -9,7 +9,8 @@ from PIL import Image
 
 import sightgate
 from sightgate.imaging.decode import read_image
-from sightgate.simulator.line import encode_png, write_dataset
+from sightgate.imaging.overlay import encode_png
+from sightgate.simulator.line import write_dataset
 from sightgate.simulator.parts import Defect
 from tests.helpers import SIDE, SIGHTGATE, Notes, part_png, run, write
 

@@ -7,7 +7,7 @@ from sightgate.data.labels import find_good_folders
 from sightgate.data.metadata import verified_metadata
 from sightgate.data.pattern import NamePattern
 from sightgate.errors import DataError
-from sightgate.simulator.line import encode_png
+from sightgate.imaging.overlay import encode_png
 from tests.helpers import Notes, write
 
 

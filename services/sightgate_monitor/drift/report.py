@@ -1,19 +1,17 @@
 """One self-contained HTML page for the lines that were studied."""
 
-import io
 import math
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-import jinja2
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from sightgate.evaluation.plots import data_url
 from sightgate.events.convert import seconds
 from sightgate.monitor_settings import MonitorSettings
+from sightgate.reports import svg_url, write_page
 from sightgate.rules.monitors.finding import duration
 from sightgate.rules.monitors.shift import columns_by_kind
 from sightgate_monitor.drift.history import LEAST_FRAMES, CameraHistory
@@ -24,10 +22,10 @@ MOST_ALERTS_SHOWN = 100
 
 
 def write_report(studies: Sequence[Study], days: int, path: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sightgate_monitor.drift", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = environment.get_template("report.html").render(
+    write_page(
+        path,
+        __package__,
+        "report.html",
         studies=studies,
         days=days,
         least_frames=LEAST_FRAMES,
@@ -40,8 +38,6 @@ def write_report(studies: Sequence[Study], days: int, path: Path) -> None:
         plot=_plot,
         local=lambda stamp, zone: datetime.fromtimestamp(seconds(stamp), zone),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8")
 
 
 @rc_context({"date.converter": "concise"})
@@ -62,6 +58,4 @@ def _plot(camera: CameraHistory, settings: MonitorSettings) -> str:
         axes.tick_params("x", labelrotation=60, labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
-    file = io.BytesIO()
-    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return data_url("image/svg+xml", file.getvalue())
+    return svg_url(figure)

@@ -3,7 +3,6 @@
 import base64
 from typing import Annotated, Any
 
-import imagecodecs
 from fastapi import APIRouter, Path, Response
 from google.protobuf.json_format import MessageToDict
 
@@ -13,6 +12,7 @@ from sightgate.attribution.methods import ON_REQUEST
 from sightgate.attribution.stored import read_explanation, result_key
 from sightgate.errors import NotFoundError
 from sightgate.events.convert import heat_to_wire
+from sightgate.imaging.overlay import encode_png
 from sightgate.imaging.regions import boxes_of, mask_of
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items
@@ -53,7 +53,7 @@ def frame_routes(desk: Desk, pictures: Pictures) -> APIRouter:
             raise NotFoundError("The model proposes nothing for this frame.")
         size = pictures.size(result.frame)
         mask = mask_of(pictures.heat(result), size)
-        return {"boxes": boxes_of(mask, size), "mask": base64.b64encode(imagecodecs.png_encode(mask)).decode()}
+        return {"boxes": boxes_of(mask, size), "mask": base64.b64encode(encode_png(mask)).decode()}
 
     def explainable(ref: str, number: int, method: str) -> pb.Frame:
         if method not in ON_REQUEST:

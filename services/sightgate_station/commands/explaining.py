@@ -6,8 +6,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sightgate_station.commands.models import _good_classes
-from sightgate_station.commands.options import BitDepth, Data, Good, Jsonl, Manifest, ModelFolder, NoGood, Pattern
+from sightgate_station.commands.options import (
+    BitDepth,
+    Data,
+    Good,
+    Jsonl,
+    Manifest,
+    ModelFolder,
+    NoGood,
+    Pattern,
+    good_classes,
+)
 
 app = typer.Typer()
 
@@ -65,7 +74,7 @@ def rank_explanations(
         data,
         methods=methods or (),
         images=images,
-        good=_good_classes(good, no_good),
+        good=good_classes(good, no_good),
         pattern=pattern,
         manifest=manifest,
         boxes=boxes,

@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 import sightgate
-from sightgate.errors import SightgateError
 from sightgate.rules.verdict import Risk
 from sightgate.training.sources import DEFAULT_BACKBONES, Precision
 from sightgate_station.commands.options import (
@@ -21,6 +20,7 @@ from sightgate_station.commands.options import (
     ModelFolder,
     NoGood,
     Pattern,
+    good_classes,
 )
 
 app = typer.Typer()
@@ -67,7 +67,7 @@ def train(
             out,
             seed=seed,
             aim=aim,
-            good=_good_classes(good, no_good),
+            good=good_classes(good, no_good),
             pattern=pattern,
             manifest=manifest,
             boxes=boxes,
@@ -135,7 +135,7 @@ def evaluate(
         data,
         report=report,
         before=before,
-        good=_good_classes(good, no_good),
+        good=good_classes(good, no_good),
         pattern=pattern,
         manifest=manifest,
         bit_depth=bit_depth,
@@ -158,9 +158,3 @@ def save_backbones(folder: Path, backbones: Backbones = None) -> None:
     for name in backbones or DEFAULT_BACKBONES:
         save_backbone(name, folder / Path(name).name)
         typer.echo(folder / Path(name).name)
-
-
-def _good_classes(good: list[str] | None, no_good: bool) -> list[str] | None:
-    if good and no_good:
-        raise SightgateError("Give --good or --no-good, not both.")
-    return [] if no_good else good or None

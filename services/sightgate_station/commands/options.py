@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sightgate.errors import SightgateError
+
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="Class folders, or train/ [valid/] [test/] of class folders.")]
 Good = Annotated[list[str] | None, Option(metavar="NAME", help="A class of good parts. Repeat it for several.")]
@@ -20,3 +22,9 @@ Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
 State = Annotated[Path, Option(help="Where a station keeps its ledger and frames. A plant has no such folder.")]
 Part = Annotated[str, Argument(metavar="PART", help="A part's name, or an inspection's id.")]
 DEFAULT_STATE = Path("sightgate-state")
+
+
+def good_classes(good: list[str] | None, no_good: bool) -> list[str] | None:
+    if good and no_good:
+        raise SightgateError("Give --good or --no-good, not both.")
+    return [] if no_good else good or None

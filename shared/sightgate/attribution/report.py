@@ -1,28 +1,25 @@
 """One self-contained HTML page for a ranking of methods."""
 
-import io
 from pathlib import Path
 
 import cv2
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from sightgate.attribution.measures import SHARES
 from sightgate.attribution.ranking import CHANCE, RANKED, Ranking, read_marked
-from sightgate.evaluation.plots import data_url
-from sightgate.imaging.files import printable
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg, shrink
+from sightgate.reports import data_url, svg_url, write_page
 
 MOST_SHOWN = 30
 _THUMBNAIL_SIDE = 256
 
 
 def write_report(ranking: Ranking, path: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sightgate.attribution", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = environment.get_template("report.html").render(
+    write_page(
+        path,
+        __package__,
+        "report.html",
         ranking=ranking,
         summary=ranking.as_json(),
         methods=RANKED,
@@ -30,8 +27,6 @@ def write_report(ranking: Ranking, path: Path) -> None:
         plot=_plot(ranking) if ranking.standings[0].revealed else None,
         pictures=[_pictures(ranking, number) for number in range(min(len(ranking.samples), MOST_SHOWN))],
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(printable(page), encoding="utf-8")
 
 
 def _pictures(ranking: Ranking, number: int) -> list[str]:
@@ -60,6 +55,4 @@ def _plot(ranking: Ranking) -> str:
         axes.set(xlabel="pixels shown (%)", ylabel=label)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return data_url("image/svg+xml", buffer.getvalue())
+    return svg_url(figure)

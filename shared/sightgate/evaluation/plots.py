@@ -1,7 +1,5 @@
 """The report's plots, as SVG. They hold no text of the user's."""
 
-import base64
-import io
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from sightgate.evaluation.evaluate import Evaluation
+from sightgate.reports import svg_url
 from sightgate.runtime.card import ModelCard
 from sightgate.runtime.curves import Curve
 
@@ -17,8 +16,8 @@ _BLUE, _RED, _GREY, _AMBER = "#2166ac", "#c0392b", "#777777", "#e8b339"
 _CURVES_IN_A_ROW = 5
 
 
-def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
-    """(caption, SVG) for each plot that the data allows."""
+def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    """(caption, data URL) for each plot that the data allows."""
     if evaluation.model.card.knows_good:
         yield "Defect scores. Parts between the two limits go to review.", _scores(evaluation)
     else:
@@ -28,23 +27,19 @@ def draw_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
     yield from draw_reliability(evaluation)
 
 
-def draw_reliability(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
-    """(caption, SVG), or nothing for a model that states no probabilities."""
+def draw_reliability(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    """(caption, data URL), or nothing for a model that states no probabilities."""
     if bins := evaluation.reliability:
         yield "Stated confidence against the share that was right, with the cases in each bin.", _reliability(bins)
 
 
-def draw_campaign(card: ModelCard) -> Iterator[tuple[str, bytes]]:
-    """(caption, SVG) for each view's test campaign. A caption names the view, so it needs escaping."""
+def draw_campaign(card: ModelCard) -> Iterator[tuple[str, str]]:
+    """(caption, data URL) for each view's test campaign. A caption names the view, so it needs escaping."""
     for name, view in card.views.items():
         if view.campaign:
             subject = f"{view.campaign[0].steps[0].frames} held-out frames" + f" of view {name}" * (len(card.views) > 1)
             text = "under growing faults. All were decided rightly while clean. A sweep ends once half no longer are."
             yield f"What the model does, with no domain checks, to {subject} {text}", _campaign(view.campaign)
-
-
-def data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
@@ -54,14 +49,12 @@ def _axes(x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _svg(axes: Axes) -> bytes:
-    buffer = io.BytesIO()
+def _svg(axes: Axes) -> str:
     assert isinstance(axes.figure, Figure)
-    axes.figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return buffer.getvalue()
+    return svg_url(axes.figure)
 
 
-def _histogram(axes: Axes, groups: dict[str, list[float]], limits: dict[str, float | None]) -> bytes:
+def _histogram(axes: Axes, groups: dict[str, list[float]], limits: dict[str, float | None]) -> str:
     edges = np.histogram_bin_edges([value for values in groups.values() for value in values], 40).tolist()
     for (name, values), colour in zip(groups.items(), (_BLUE, _RED), strict=True):
         if values:
@@ -73,7 +66,7 @@ def _histogram(axes: Axes, groups: dict[str, list[float]], limits: dict[str, flo
     return _svg(axes)
 
 
-def _scores(evaluation: Evaluation) -> bytes:
+def _scores(evaluation: Evaluation) -> str:
     groups: dict[str, list[float]] = {"good": [], "defective": []}
     for case in evaluation.cases:
         if case.evidence:
@@ -86,7 +79,7 @@ def _scores(evaluation: Evaluation) -> bytes:
     return _histogram(_axes("defect score", "cases"), groups, dict(limits))
 
 
-def _uncertainty(evaluation: Evaluation) -> bytes:
+def _uncertainty(evaluation: Evaluation) -> str:
     groups: dict[str, list[float]] = {"right label": [], "wrong label": []}
     for case in evaluation.cases:
         if case.evidence:
@@ -97,7 +90,7 @@ def _uncertainty(evaluation: Evaluation) -> bytes:
     return _histogram(_axes("entropy", "cases"), groups, {"limit": limit})
 
 
-def _roc(evaluation: Evaluation) -> bytes:
+def _roc(evaluation: Evaluation) -> str:
     pairs = [(case.defective, case.evidence.defect_score) for case in evaluation.cases if case.evidence]
     flagged, caught, _ = roc_curve(*zip(*pairs, strict=True))
     axes = _axes("good parts flagged", "defects caught")
@@ -106,7 +99,7 @@ def _roc(evaluation: Evaluation) -> bytes:
     return _svg(axes)
 
 
-def _reliability(bins: list[tuple[float, float, int]]) -> bytes:
+def _reliability(bins: list[tuple[float, float, int]]) -> str:
     stated, found, _ = zip(*bins, strict=True)
     axes = _axes("stated confidence", "share right")
     start = min(0.5, *stated)
@@ -118,7 +111,7 @@ def _reliability(bins: list[tuple[float, float, int]]) -> bytes:
     return _svg(axes)
 
 
-def _campaign(curves: Sequence[Curve]) -> bytes:
+def _campaign(curves: Sequence[Curve]) -> str:
     rows = -(-len(curves) // _CURVES_IN_A_ROW)
     figure = Figure(figsize=(12, 0.4 + 2 * rows), layout="constrained")
     grid = figure.subplots(rows, _CURVES_IN_A_ROW, sharey=True, squeeze=False).ravel()

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 from sightgate.errors import UnreadableImageError
 from sightgate.evaluation.cases import Case
 from sightgate.evaluation.evaluate import TITLES, Evaluation
-from sightgate.evaluation.plots import data_url, draw_campaign, draw_plots
+from sightgate.evaluation.plots import draw_campaign, draw_plots
 from sightgate.imaging.decode import read_image
-from sightgate.imaging.files import printable
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg, shrink
+from sightgate.imaging.regions import focus
 from sightgate.inspection import Result
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
+from sightgate.reports import data_url, write_page
 from sightgate.rules.verdict import Outcome
 
 THUMBNAIL_SIDE = 256
@@ -35,27 +34,26 @@ def write_report(evaluation: Evaluation, path: Path, progress: Progress) -> None
 
     def pictures(result: Result) -> tuple[Path, list[str]]:
         try:
-            frame = shrink(read_image(result.path, evaluation.bit_depth), THUMBNAIL_SIDE)
+            whole = read_image(result.path, evaluation.bit_depth)
         except UnreadableImageError:
             return result.path, []
-        frames = [frame] if result.heat is None else [frame, draw_overlay(frame, result.heat)]
+        frame = shrink(whole, THUMBNAIL_SIDE)
+        frames = [frame] if result.heat is None else [frame, draw_overlay(frame, focus(result.heat, whole))]
         return result.path, [data_url("image/jpeg", encode_jpeg(picture)) for picture in frames]
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sightgate.evaluation", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = environment.get_template("report.html").render(
+    write_page(
+        path,
+        __package__,
+        "report.html",
         evaluation=evaluation,
         summary=evaluation.as_json(),
         card=evaluation.model.card,
         titles=TITLES,
-        plots=[(caption, data_url("image/svg+xml", svg)) for caption, svg in draw_plots(evaluation)],
-        campaign=[(caption, data_url("image/svg+xml", svg)) for caption, svg in draw_campaign(evaluation.model.card)],
+        plots=list(draw_plots(evaluation)),
+        campaign=list(draw_campaign(evaluation.model.card)),
         sheets=sheets,
         pictures=dict(progress.track(stream_map(pictures, shown), "Contact sheets", len(shown))),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(printable(page), encoding="utf-8")
 
 
 def _sheets(evaluation: Evaluation) -> list[_Sheet]:

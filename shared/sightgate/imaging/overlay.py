@@ -30,4 +30,4 @@ def encode_jpeg(pixels: Pixels) -> bytes:
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    return bytes(imagecodecs.png_encode(pixels))
+    return bytes(imagecodecs.png_encode(pixels, level=1))

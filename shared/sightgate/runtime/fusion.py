@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from sightgate.arrays import Floats
@@ -106,15 +107,16 @@ class Fusion:
             spread=float(samples[:, best].std()),
         )
 
-    def heat(self, maps: Sequence[Maps], evidence: Evidence) -> Floats:
-        """0 to 1 for each patch: how defective it looks, or with no good class how much it speaks for the label."""
+    def heat(self, maps: Sequence[Maps], evidence: Evidence, grid: tuple[int, int]) -> Floats:
+        """0 to 1 for each patch: how defective it looks, or with no good class how much it shows the label."""
         if self.knows_good:
             odds = np.mean([m.log_odds(p.logits, p.novelty) for m, p in zip(self.members, maps, strict=True)], axis=0)
             odds = self.scale * odds + self.bias
             # A glaring defect would saturate its surroundings too.
-            return _two_way(odds - max(0.0, odds.max() - 4) / 2)[..., 1]
-        logits = np.mean([member.logits for member in maps], axis=0)
-        support = np.maximum(logits[:, self.classes.index(evidence.label)] - logits.mean(axis=1), 0)
+            return _two_way(odds - max(0.0, odds.max() - 4) / 2)[..., 1].reshape(grid)
+        shown = np.mean([member.logits[:, self.classes.index(evidence.label)] for member in maps], axis=0)
+        # A texture is wider than a patch, and single patches are noisy.
+        support = np.maximum(cv2.GaussianBlur(shown.reshape(grid), (0, 0), 0.7), 0)
         heat: Floats = support / max(support.max(), 1e-9)
         return heat
 

@@ -54,15 +54,19 @@ class TextureHead:
     weights: Floats  # (units, classes)
     bias: Floats  # (classes,)
     masks: Floats  # (samples, units)
+    # Tells marked patches from the rest of their frame. It changes no logit, and is zero for a class with no marks.
+    locator: Floats  # (features, classes)
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
-        """Logits as (samples, classes) and as (patches, classes)."""
+        """Logits as (samples, classes), and as (patches, classes) how much each patch shows each class."""
         texture = describe_texture(features)
         samples = self.masks * ((texture - self.origin) @ self.whitening) @ self.weights + self.bias
         mean, spread = np.split(texture, 2)
         # Each patch's share of the texture: these rows average to it.
         shares = np.hstack([features, (features - mean) ** 2 / (spread + 1e-6)])
-        return samples, (shares - self.origin) @ (self.whitening @ self.weights) + self.bias
+        logits = (shares - self.origin) @ (self.whitening @ self.weights) + self.bias
+        lead = logits - logits.mean(axis=1, keepdims=True)
+        return samples, np.where(self.locator.any(axis=0), (features - mean) @ self.locator, lead)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,7 +65,7 @@ class Model:
 def fuse(view: ViewCard, outputs: Sequence[tuple[Reading, Maps]]) -> Scored:
     evidence = view.fusion.evidence([reading for reading, _ in outputs])
     maps = [own for _, own in outputs]
-    heat = view.fusion.heat(maps, evidence).reshape(view.size.grid)
+    heat = view.fusion.heat(maps, evidence, view.size.grid)
     return Scored(evidence, heat, np.hstack([own.signature for own in maps]))
 
 

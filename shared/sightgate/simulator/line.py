@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 
-from sightgate.arrays import Pixels
+from sightgate.imaging.overlay import encode_png
 from sightgate.rules.verdict import GOOD
 from sightgate.simulator.parts import Defect, Fault, draw_part
 
@@ -19,10 +18,6 @@ class SimulatedPart:
     defect: Defect | None
     fault: Fault | None
     png: bytes
-
-
-def encode_png(pixels: Pixels) -> bytes:
-    return bytes(imagecodecs.png_encode(pixels, level=1))
 
 
 def run_line(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sightgate.arrays import Flags, Integers
+from sightgate.arrays import Flags, Floats, Integers
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, Reading, TextureHead, describe_texture
@@ -15,7 +15,7 @@ from sightgate.training.features import FeatureFile, Origin, ViewData
 from sightgate.training.novelty import fit_novelty, sample_patches
 from sightgate.training.patch_head import Lessons, fit_patch_head
 from sightgate.training.plan import HELD_OUT
-from sightgate.training.texture_head import fit_texture_head
+from sightgate.training.texture_head import fit_locator, fit_texture_head
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,5 +136,11 @@ def _fit_texture_heads(
             frames.append(example.frame)
     stacked, masks = np.stack(textures), dropout_masks(len(textures[0]), rng)
     learns = {fold: (folds[frames] != fold) & (folds[frames] != HELD_OUT) for fold in _all_folds(folds)}
-    classes = int(labels.max()) + 1
-    return {k: fit_texture_head(stacked[rows], labels[frames][rows], classes, masks) for k, rows in learns.items()}
+    # It changes no score, so one serves every fold.
+    locator = np.stack([_fit_locator(data, file, labels == label) for label in range(labels.max() + 1)], axis=1)
+    return {k: fit_texture_head(stacked[rows], labels[frames][rows], masks, locator) for k, rows in learns.items()}
+
+
+def _fit_locator(data: ViewData, file: FeatureFile, of_class: Flags) -> Floats:
+    marked = ((file[row], e.marks) for row, e in enumerate(data.examples) if of_class[e.frame] and e.marks.any())
+    return fit_locator(marked, file.shape[-1])

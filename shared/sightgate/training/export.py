@@ -12,6 +12,7 @@ import numpy as np
 import timm
 import torch
 from timm.models._hub import save_for_hf
+from timm.models.vision_transformer import VisionTransformer
 from torch.nn import functional
 
 from sightgate.errors import SightgateError
@@ -35,15 +36,14 @@ class _PatchFeatures(torch.nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
         self.network = network
-        mean, deviation = (255 * torch.tensor(network.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
-        self.mean, self.gain = torch.nn.Buffer(mean), torch.nn.Buffer(1 / deviation)
+        self.mean, self.gain = _normalisation(network)
         # Mobile networks have two stages of stride 16, and list only the second as a feature.
         blocks = getattr(network, "blocks", None)
         stages = list(blocks) if blocks else [network.get_submodule(info["module"]) for info in network.feature_info]
         probe = self._run(stages, torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
         strides = [_PROBE_SIDE // output.shape[-1] if output.ndim == 4 else 0 for output in probe]
         if PATCH not in strides:
-            raise ValueError(f"it is not a convolutional network with a stage of stride {PATCH}")
+            raise ValueError(f"it is neither a plain vision transformer nor a network with a stage of stride {PATCH}")
         self.taps = [
             (stage, PATCH // stride) for stage, stride in zip(stages, strides, strict=True) if stride in _STRIDES
         ]
@@ -69,6 +69,30 @@ class _PatchFeatures(torch.nn.Module):
         return torch.cat(pooled, dim=1).permute(0, 2, 3, 1)
 
 
+class _TokenFeatures(torch.nn.Module):
+    """The same for a vision transformer: its tokens after a quarter of its blocks, and after half."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+        self.mean, self.gain = _normalisation(network)
+        for block in network.blocks:
+            block.attn.fused_attn = False  # attention maps read the softmax
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain
+        if (side := self.network.patch_embed.patch_size[0]) != PATCH:
+            images = functional.interpolate(images, [n // PATCH * side for n in images.shape[2:]], mode="bilinear")
+        taps = [len(self.network.blocks) // share - 1 for share in (4, 2)]
+        outputs = self.network.forward_intermediates(images, taps, norm=True, stop_early=True, intermediates_only=True)
+        return torch.cat(outputs, dim=1).permute(0, 2, 3, 1)
+
+
+def _normalisation(network: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    mean, deviation = (255 * torch.tensor(network.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
+    return torch.nn.Buffer(mean), torch.nn.Buffer(1 / deviation)
+
+
 def export_backbone(source: str) -> Exported:
     """`source` is a timm model's name, or a folder with its `config.json` and `model.safetensors`."""
     network = _load(source)
@@ -76,7 +100,10 @@ def export_backbone(source: str) -> Exported:
     name = ".".join(filter(None, (config["architecture"], config.get("tag"))))
     try:
         with quiet(), torch.no_grad():
-            features = _PatchFeatures(network).eval()
+            if isinstance(network, VisionTransformer):
+                features: torch.nn.Module = _TokenFeatures(_load(source, dynamic_img_size=True)).eval()
+            else:
+                features = _PatchFeatures(network).eval()
             graph = _to_onnx(features)
             pixels = np.random.default_rng(0).integers(0, 256, (6 * PATCH, 3 * PATCH, 3), np.uint8)
             expected = features(torch.from_numpy(pixels)[None]).flatten(0, 2).numpy()
@@ -87,9 +114,12 @@ def export_backbone(source: str) -> Exported:
     return Exported(name=name, licence=config.get("license") or "unknown", graph=graph)
 
 
-def _to_onnx(features: _PatchFeatures) -> bytes:
+def _to_onnx(features: torch.nn.Module) -> bytes:
     example = torch.zeros(1, _PROBE_SIDE, _PROBE_SIDE, 3, dtype=torch.uint8)
-    program = torch.onnx.export(features, (example,), input_names=["pixels"], output_names=["features"], verbose=False)
+    free = [dict.fromkeys((1, 2), torch.export.Dim.AUTO)] if isinstance(features, _TokenFeatures) else None
+    program = torch.onnx.export(
+        features, (example,), input_names=["pixels"], output_names=["features"], dynamic_shapes=free, verbose=False
+    )
     assert program is not None
     model = program.model_proto
     graph = model.graph
@@ -109,13 +139,13 @@ def save_backbone(name: str, folder: Path) -> None:
     save_for_hf(_load(name), str(folder), safe_serialization=True)
 
 
-def _load(source: str) -> Any:
+def _load(source: str, **options: Any) -> Any:
     local = Path(source).is_dir()
     if local and not all((Path(source) / name).is_file() for name in ("config.json", "model.safetensors")):
         raise SightgateError(f"{source} needs config.json and model.safetensors. `sightgate backbones` writes them.")
     try:
         with quiet():
-            return timm.create_model(f"local-dir:{source}" if local else source, pretrained=True).eval()
+            return timm.create_model(f"local-dir:{source}" if local else source, pretrained=True, **options).eval()
     except Exception as error:  # the hub's client, timm and safetensors each have their own
         raise SightgateError(
             f"Cannot load the backbone {source}: {str(error).rstrip('.')}. With no network, run "

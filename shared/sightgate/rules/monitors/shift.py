@@ -106,7 +106,7 @@ class ShiftMonitor:
         for kind, columns in columns_by_kind(signals).items():
             worst = columns.start + int(progress[columns].argmax())
             alarming = bool(progress[worst] >= 1)
-            if self.latches[kind].trips(len(values), alarming=alarming, lingering=lingering[columns].any()):
+            if self.latches[kind].trips(len(values), alarming=alarming, lingering=bool(lingering[columns].any())):
                 found.append(self._finding(kind, signals.title(worst), worst, self.reference))
         if any((latch.lasted or 0) >= ACCEPTED_FRAMES for latch in self.latches.values()):
             self.reference = None
