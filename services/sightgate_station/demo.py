@@ -18,7 +18,7 @@ from sightgate.events.convert import outcome_from_wire
 from sightgate.events.topics import Subscription
 from sightgate.recipe import Recipe
 from sightgate.rules.access import Role
-from sightgate.rules.verdict import GOOD, Outcome
+from sightgate.rules.verdict import GOOD, Outcome, Risk
 from sightgate.simulator.line import SimulatedPart, run_line, write_dataset
 from sightgate.simulator.parts import Defect
 from sightgate.v1 import events_pb2 as pb
@@ -31,8 +31,8 @@ from sightgate_station.serve import listen, serving
 from sightgate_station.station import Station
 
 LINE = "demo"
-# Gets every tenth part, for the Collect page.
-NEW_LINE = "new-line"
+# Each gets every seventh part, so that the Review and Collect pages have work.
+ASSISTED_LINE, NEW_LINE = "assisted", "new-line"
 _CRITERIA = "Reject any scratch, pit, rust, chipped edge or missing hole.\nTurning marks and shading are normal."
 _SPLITS = {"train": {GOOD: 150} | dict.fromkeys(Defect, 15), "test": {GOOD: 100} | dict.fromkeys(Defect, 8)}
 
@@ -84,7 +84,11 @@ async def _run_line(
         return ()
 
     listeners = [Subscription(name="terminal", events=(pb.Decision,), handle=show)]
-    recipes = [Recipe(line=LINE, model=str(model), criteria=_CRITERIA, audit_rate=0.05), Recipe(line=NEW_LINE)]
+    recipes = [
+        Recipe(line=LINE, model=str(model), criteria=_CRITERIA, audit_rate=0.05),
+        Recipe(line=ASSISTED_LINE, model=str(model), criteria=_CRITERIA, risk=Risk.ASSIST),
+        Recipe(line=NEW_LINE),
+    ]
     station = Station(backend, recipes, listeners=listeners)
     line, numbers = itertools.islice(run_line(seed=1), parts or None), itertools.count()
     async with serving(station, listener) as stopped:
@@ -94,7 +98,8 @@ async def _run_line(
                 break
             under_way[part.name] = part
             await _send(station, LINE, part)
-            if next(numbers) % 10 == 0:
+            if next(numbers) % 7 == 0:
+                await _send(station, ASSISTED_LINE, part)
                 await _send(station, NEW_LINE, part)
             await pause
     return tally

@@ -15,8 +15,7 @@ const STEPS = { awaits_second: "waits for a second reviewer", escalated: "went t
 const [bench, status] = [h("div.bench"), h("div.row.status", { role: "status" })];
 // The first is on the screen.
 const tasks = [];
-// Not to be claimed again: skipped, or with an answer on its way.
-const passedOver = new Set();
+const skipped = new Set();
 const undoable = [];
 let refilling = Promise.resolve();
 let unsent = 0;
@@ -28,14 +27,20 @@ function taskOf(data) {
 
 function show() {
   if (tasks[0]?.element.isConnected) return;
-  fill(bench, tasks[0]?.element ?? empty(onePart ? "Done" : "Nothing is waiting", onePart ? partLink({ inspection: onePart, part: "Open the part's story" }) : "New parts appear here by themselves."));
+  fill(bench, tasks[0]?.element ?? whenEmpty());
   tasks[0]?.wasShown();
+}
+
+function whenEmpty() {
+  if (onePart) return empty("Done", partLink({ inspection: onePart, part: "Open the part's story" }));
+  if (skipped.size) return empty("Only skipped parts are left", h("a", { href: location.href }, "Show them again"));
+  return empty("Nothing is waiting", "New parts appear here by themselves.");
 }
 
 function refill() {
   refilling = refilling.catch(() => {}).then(async () => {
     while (!onePart && tasks.length < 2) {
-      const data = await post("/api/claims", { pile, line, skip: [...held, ...passedOver].slice(0, 1000) });
+      const data = await post("/api/claims", { pile, line, skip: [...held, ...skipped].slice(0, 1000) });
       if (!data) break;
       tasks.push(taskOf(data));
       show();
@@ -47,7 +52,7 @@ function refill() {
 
 function skip() {
   const { item } = tasks.shift();
-  passedOver.add(item);
+  skipped.add(item);
   release(item);
   show();
   refill();
