@@ -60,7 +60,8 @@ def _follow(desk: Desk, work: Work, sampler: audits.Sampler, standing: pb.Decisi
         return
     if standing.revision > 1:
         audits.count_answer(work, standing)
-    if item and standing.revision > 1:
+    # With no item, a person's revision has been followed already. An automatic one overrules their label.
+    if standing.revision > 1 and (item or not standing.decided_by):
         labels.put(work, standing, _label_given(work, standing))
         work.events.extend(_escape_alert(work, standing))
     if standing.awaits_person:

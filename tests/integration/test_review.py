@@ -109,6 +109,16 @@ def test_an_answer_to_an_old_revision_is_refused(line):
     assert (line.outcomes(), queue(line)["causes"]) == (["review", "reject"], [])
 
 
+def test_a_label_goes_when_late_evidence_overrules_it(line):
+    line.send(line.scored("top"), pb.Tick(), at=2000)
+    line.pump()
+    answer(line, claims.claim_part(line.desk, FIRST, line.inspection), "pass")
+    assert story(line)["label"]["label"] == "good"
+    line.send(line.scored("bottom", "reject"))
+    line.pump()
+    assert (line.outcomes()[-1], story(line)["label"]) == ("reject", None)
+
+
 def test_the_queue_is_ordered_by_deadline_then_risk_and_overdue_parts_go_to_engineers(line):
     usual = line.part("novel")
     line.use(risk="assist")

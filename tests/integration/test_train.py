@@ -1,3 +1,4 @@
+import functools
 import shutil
 import signal
 import subprocess
@@ -148,7 +149,9 @@ def test_training_overwrites_nothing_unasked(train, flanges, model_folder, tmp_p
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_cancelling_leaves_nothing_behind(flanges, tmp_path, stop):
     command = [*SIGHTGATE, "train", str(flanges), "--out", str(tmp_path / "model")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job, which these tests may be, ignores SIGINT and hands that down.
+    heeds = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeds) as process:
         assert any(line.startswith("Features") for line in process.stderr)
         process.send_signal(stop)
         assert process.stderr.read().endswith("Cancelled. No model was written.\n")
