@@ -146,7 +146,7 @@ class MemberAnswer(_message.Message):
     def __init__(self, name: _Optional[str] = ..., label: _Optional[str] = ..., confidence: _Optional[float] = ..., entropy: _Optional[float] = ..., spread: _Optional[float] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ("label", "defect_label", "defect_score", "novelty", "confidence", "entropy", "spread", "disagreement", "probabilities", "members")
+    __slots__ = ("label", "defect_label", "defect_score", "novelty", "confidence", "entropy", "spread", "disagreement", "probabilities", "members", "layout")
     class ProbabilitiesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +164,7 @@ class Evidence(_message.Message):
     DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
     label: str
     defect_label: str
     defect_score: float
@@ -174,7 +175,8 @@ class Evidence(_message.Message):
     disagreement: float
     probabilities: _containers.ScalarMap[str, float]
     members: _containers.RepeatedCompositeFieldContainer[MemberAnswer]
-    def __init__(self, label: _Optional[str] = ..., defect_label: _Optional[str] = ..., defect_score: _Optional[float] = ..., novelty: _Optional[float] = ..., confidence: _Optional[float] = ..., entropy: _Optional[float] = ..., spread: _Optional[float] = ..., disagreement: _Optional[float] = ..., probabilities: _Optional[_Mapping[str, float]] = ..., members: _Optional[_Iterable[_Union[MemberAnswer, _Mapping]]] = ...) -> None: ...
+    layout: float
+    def __init__(self, label: _Optional[str] = ..., defect_label: _Optional[str] = ..., defect_score: _Optional[float] = ..., novelty: _Optional[float] = ..., confidence: _Optional[float] = ..., entropy: _Optional[float] = ..., spread: _Optional[float] = ..., disagreement: _Optional[float] = ..., probabilities: _Optional[_Mapping[str, float]] = ..., members: _Optional[_Iterable[_Union[MemberAnswer, _Mapping]]] = ..., layout: _Optional[float] = ...) -> None: ...
 
 class HeatMap(_message.Message):
     __slots__ = ("rows", "columns", "levels")
@@ -315,12 +317,40 @@ class ReviewSubmitted(_message.Message):
     def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., reviewer: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., id: _Optional[str] = ..., seconded_by: _Optional[str] = ..., reinspect: _Optional[bool] = ...) -> None: ...
 
 class LabelProposed(_message.Message):
-    __slots__ = ("inspection", "label")
+    __slots__ = ("inspection", "label", "turn")
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
+    TURN_FIELD_NUMBER: _ClassVar[int]
     inspection: str
     label: str
-    def __init__(self, inspection: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
+    turn: int
+    def __init__(self, inspection: _Optional[str] = ..., label: _Optional[str] = ..., turn: _Optional[int] = ...) -> None: ...
+
+class LabelDoubted(_message.Message):
+    __slots__ = ("inspection", "line", "label")
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    inspection: str
+    line: str
+    label: str
+    def __init__(self, inspection: _Optional[str] = ..., line: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
+
+class ModelReleased(_message.Message):
+    __slots__ = ("line", "model", "replaces", "approved_by", "is_rollback", "released_at")
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    REPLACES_FIELD_NUMBER: _ClassVar[int]
+    APPROVED_BY_FIELD_NUMBER: _ClassVar[int]
+    IS_ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    RELEASED_AT_FIELD_NUMBER: _ClassVar[int]
+    line: str
+    model: str
+    replaces: str
+    approved_by: str
+    is_rollback: bool
+    released_at: _timestamp_pb2.Timestamp
+    def __init__(self, line: _Optional[str] = ..., model: _Optional[str] = ..., replaces: _Optional[str] = ..., approved_by: _Optional[str] = ..., is_rollback: _Optional[bool] = ..., released_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class FrameObserved(_message.Message):
     __slots__ = ("result", "outcome", "model")
