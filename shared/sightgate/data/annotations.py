@@ -27,16 +27,28 @@ class Annotation:
 
     mask: Path | None = None
     boxes: tuple[tuple[float, ...], ...] = ()
+    # Left, top, right and bottom of what a person checked. The rest counts neither as good nor as defect.
+    area: tuple[float, float, float, float] | None = None
 
     def draw(self, frame: Path, height: int, width: int) -> Flags:
+        """The marked pixels, within the area."""
         if self.mask is not None:
-            return _read_mask(self.mask, height, width)
-        marked = np.zeros((height, width), bool)
-        for left, top, right, bottom in self.boxes:
+            return _read_mask(self.mask, height, width) & self.known(height, width)
+        for left, top, _, _ in self.boxes:
             if left >= width or top >= height:
                 raise DataError(f"A box of {frame} starts at ({left:g}, {top:g}), outside its {width}x{height} pixels.")
-            marked[int(top) : math.ceil(bottom), int(left) : math.ceil(right)] = True
-        return marked
+        return _fill(self.boxes, height, width) & self.known(height, width)
+
+    def known(self, height: int, width: int) -> Flags:
+        """The pixels that training may learn from."""
+        return _fill([self.area or (0, 0, width, height)], height, width)
+
+
+def _fill(boxes: Sequence[Sequence[float]], height: int, width: int) -> Flags:
+    inside = np.zeros((height, width), bool)
+    for left, top, right, bottom in boxes:
+        inside[int(top) : math.ceil(bottom), int(left) : math.ceil(right)] = True
+    return inside
 
 
 def find_annotations(root: Path, samples: Sequence[Sample], boxes: Path | None) -> dict[Path, Annotation]:
