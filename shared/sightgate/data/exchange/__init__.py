@@ -1,0 +1,1 @@
+"""Labelled frames to and from the layouts that other tools use."""

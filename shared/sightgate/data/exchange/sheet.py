@@ -1,0 +1,54 @@
+"""The manifest beside an export. It keeps what the formats have no place for."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sightgate.data.manifest import read_manifest
+from sightgate.data.sample import Sample
+from sightgate.rules.verdict import GOOD
+
+MANIFEST = "manifest.csv"
+# A column that spares an import from guessing by name, which would take a defect like "normal wear" for good.
+GOOD_CLASS = "good_class"
+# A spreadsheet runs text that starts like a formula, unless an apostrophe leads it.
+_FORMULA = re.compile(r"['\s]*[-=+@]")
+
+
+def write_manifest(root: Path, samples: Sequence[Sample]) -> None:
+    fields = sorted({field for sample in samples for field in sample.metadata} - {GOOD_CLASS})
+    rows = [["path", "part", "view", "label", "split", GOOD_CLASS, *fields]]
+    for sample in samples:
+        own = [sample.path.relative_to(root).as_posix(), sample.part, sample.view, sample.label, sample.split, GOOD]
+        rows.append([*own, *(sample.metadata.get(field, "") for field in fields)])
+    write_table(root / MANIFEST, ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows))
+    read_manifest(root / MANIFEST, root)  # refuses a field of the metadata that reads as one of its own columns
+
+
+def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """The byte order mark makes Excel read UTF-8."""
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+
+
+def as_typed(sample: Sample) -> Sample:
+    """A manifest's row, without the apostrophes that `write_manifest` added."""
+    label, part, view = map(_plain, (sample.label, sample.part, sample.view))
+    metadata = {_plain(field): _plain(cell) for field, cell in sample.metadata.items()}
+    return replace(sample, folder=label, label=label, part=part, view=view, metadata=metadata)
+
+
+def _plain(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def good_classes(
+    samples: Sequence[Sample], classes: Collection[str], stated: Sequence[str] | None
+) -> tuple[list[Sample], Sequence[str] | None]:
+    """The samples without the column of the good class, and the good classes that the user or that column states."""
+    in_column = {sample.metadata[GOOD_CLASS].casefold() for sample in samples if GOOD_CLASS in sample.metadata}
+    if stated is None and in_column:
+        stated = [name for name in classes if name.casefold() in in_column]
+    return [replace(s, metadata={k: v for k, v in s.metadata.items() if k != GOOD_CLASS}) for s in samples], stated
