@@ -16,6 +16,8 @@ from sightgate_monitor.observations import captured_at
 
 # The newest frames wait, so that those which they overtook can still take their place.
 HELD_BACK = 15
+# Over all cameras. A count, not an age, so that an outage of any length forgets none of what will be delivered again.
+REMEMBERED_FRAMES = 1_000_000
 
 _PULSE, _WATCH = TypeAdapter(Pulse), TypeAdapter(Watch)
 
@@ -27,9 +29,14 @@ def _keyed(table: sql.Table, *names: str) -> sql.ColumnElement[bool]:
 _CAMERA = _keyed(cameras, "line", "view")
 _WAITING, _WATCHED = (_keyed(table, "line", "view", "model") for table in (unwatched, watches))
 # Built once, because they run for every batch.
-_KNOWN = observed.select().where(observed.c.frame.in_(sql.bindparam("frames", expanding=True)))
+_KNOWN = sql.select(observed.c.frame).where(observed.c.frame.in_(sql.bindparam("frames", expanding=True)))
 _READ_CAMERA, _WRITE_CAMERA = cameras.select().where(_CAMERA), cameras.update().where(_CAMERA)
 _COUNT_WAITING = sql.select(sql.func.count()).where(_WAITING)
+
+
+def forget_old_frames(connection: sql.Connection) -> None:
+    newest = sql.select(sql.func.max(observed.c.sequence)).scalar_subquery()
+    connection.execute(observed.delete().where(observed.c.sequence <= newest - REMEMBERED_FRAMES))
 
 
 class CameraMemory:

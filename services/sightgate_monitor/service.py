@@ -15,7 +15,7 @@ from sightgate.rules.monitors.pulse import LEAST_PATIENCE
 from sightgate.rules.monitors.watch import Terms
 from sightgate.v1 import events_pb2 as pb
 from sightgate_monitor.alerts import alerts_of
-from sightgate_monitor.memory import CameraMemory
+from sightgate_monitor.memory import CameraMemory, forget_old_frames
 from sightgate_monitor.observations import block_of, captured_at, observe, picture_of, terms_of
 
 _BATCH, _REST_SECONDS = 256, 0.25
@@ -78,7 +78,7 @@ def _watch(memory: CameraMemory, line: str, frames: _Frames, now: float) -> list
 
 
 def tick(database: Database, outbox: Outbox, catalogue: Catalogue) -> None:
-    """Report silent cameras and keep the heartbeat. Call it about once a second; most calls only read."""
+    """Report silent cameras, keep the heartbeat and tidy up. Call it about once a second; most calls only read."""
     with database.reading() as connection:
         now, beat = database.now(connection), connection.scalar(sql.select(heartbeat.c.at))
         overdue = connection.execute(cameras.select().where(cameras.c.silent_at < now)).all()
@@ -96,3 +96,4 @@ def tick(database: Database, outbox: Outbox, catalogue: Catalogue) -> None:
     if beat is None or abs(now - beat) >= HEARTBEAT_SECONDS:
         with database.transaction() as connection:
             connection.execute(heartbeat.update().values(at=now))
+            forget_old_frames(connection)

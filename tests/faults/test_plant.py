@@ -165,14 +165,13 @@ def test_a_subscriber_needs_only_the_proto_file_and_a_kafka_library(
         assert headers[name] == rule.get("const", headers[name])
 
 
-def test_a_persons_answer_reaches_the_decisions_topic_as_the_next_revision(
+def test_a_person_gets_the_explanation_that_they_ask_for_and_their_answer_becomes_the_next_revision(
     plant_environment, model_folder, examples, tmp_path
 ):
     port = free_port()
     review = service("review", tmp_path / "review.log", plant_environment, [], port)
-    deciding = dict.fromkeys(("ingest", "odd", "inference", "decision"), 1)
     with (
-        running_plant(plant_environment, tmp_path, deciding, ["--model", model_folder]),
+        running_plant(plant_environment, tmp_path, ONE_EACH, ["--model", model_folder]),
         started([review]),
         client_for(port, signed_in(plant_environment, "reviewer", "reviewer-1")) as client,
     ):
@@ -180,8 +179,16 @@ def test_a_persons_answer_reaches_the_decisions_topic_as_the_next_revision(
         assert client.post("/api/lines/main/cases", content=examples["pass"].read_bytes()).status_code == 202
         task = eventually(lambda: client.post("/api/claims", json={"pile": "hold", "skip": []}).json())
         assert client.get(f"/api/frames/{task['ref']}/0/tiles/0/0/0").content.startswith(b"\x89PNG")
+        explanation = f"/api/frames/{task['ref']}/0/explanations/saliency"
+        assert client.post(explanation).status_code == 202
         client.post(f"/api/items/{task['item']}/answer", json={"revision": 1, "outcome": "reject", "label": "dent"})
         eventually(lambda: client.get(f"/api/parts/{task['ref']}").json()["label"])
+        assert "heat" in eventually(lambda: client.get(explanation).json())
+
+        def explained():
+            return [pb.FrameExplained.FromString(r.value) for r in read_topic(plant_environment, "frames.explained")]
+
+        eventually(lambda: any(event.method == "saliency" and event.mask_key for event in explained()))
     told = {
         pb.Decision.FromString(record.value).revision: record for record in read_topic(plant_environment, "decisions")
     }

@@ -9,6 +9,7 @@ import sqlalchemy as sql
 
 from sightgate.adapters.monitor_queries import last_heartbeat
 from sightgate.adapters.tables.ledger import outbox
+from sightgate.adapters.tables.monitor import observed
 from sightgate.recipe import Recipe
 from sightgate.runtime.package import Package
 from sightgate.v1 import events_pb2 as pb
@@ -171,6 +172,17 @@ def test_the_monitors_own_absence_shows_in_its_heartbeat_and_is_not_blamed_on_a_
     assert monitor.tick(5000, 5009) == []
     assert last_heartbeat(plant.database) == 5009
     assert len(monitor.tick(5011)) == 1
+
+
+def test_only_the_latest_frames_are_remembered_and_still_count_once(monitor, plant, monkeypatch):
+    monkeypatch.setattr("sightgate_monitor.memory.REMEMBERED_FRAMES", 10)
+    decisions = monitor.decisions(Stream(30))
+    monitor.send(decisions)
+    monitor.tick(1000)
+    monitor.send(decisions[20:])
+    with plant.database.reading() as connection:
+        assert set(connection.scalars(sql.select(observed.c.frame))) == {d.frames[0].frame.id for d in decisions[20:]}
+        assert CameraMemory(plant.database, connection, "a", "main").pulse.frames == 30
 
 
 def test_a_station_stops_passing_parts_when_its_camera_freezes(model_folder, examples, tmp_path):

@@ -4,8 +4,14 @@ from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from sightgate.adapters.tables.base import Serial, metadata
 
-# Every frame that the monitor has counted, so that none counts twice.
-observed = Table("observed", metadata, Column("frame", Text, primary_key=True))
+# The latest frames that the monitor has counted, so that none counts twice.
+observed = Table(
+    "observed",
+    metadata,
+    Column("sequence", Serial, primary_key=True),
+    Column("frame", Text, nullable=False),
+    Index("observed_by_frame", "frame", unique=True),
+)
 
 # Each camera's pulse, as JSON.
 cameras = Table(

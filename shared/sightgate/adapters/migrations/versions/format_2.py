@@ -11,8 +11,13 @@ def _keys(*names: str) -> list[Column[str]]:
     return [Column(name, Text, primary_key=True) for name in names]
 
 
+def _sequence() -> Column[int]:
+    return Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
 def upgrade() -> None:
-    op.create_table("observed", *_keys("frame"))
+    op.create_table("observed", _sequence(), Column("frame", Text, nullable=False))
+    op.create_index("observed_by_frame", "observed", ["frame"], unique=True)
     op.create_table(
         "cameras",
         *_keys("line", "view"),
@@ -22,7 +27,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "unwatched",
-        Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        _sequence(),
         *(Column(name, Text, nullable=False) for name in ("line", "view", "model")),
         Column("result", LargeBinary, nullable=False),
     )
