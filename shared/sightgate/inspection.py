@@ -54,7 +54,7 @@ class Result:
         return replace(self, outcome=verdict.outcome, label=verdict.label, reasons=verdict.reasons)
 
     def as_json(self) -> dict[str, Any]:
-        measures = ("novelty", "confidence", "entropy", "spread", "disagreement", "probabilities", "members")
+        measures = ("novelty", "layout", "confidence", "entropy", "spread", "disagreement", "probabilities", "members")
         evidence = asdict(self.evidence) if self.evidence else {}
         return {
             "path": printable(self.path),

@@ -57,7 +57,7 @@ def texture_subject(model, flanges, part):
         masks = dropout_masks(textures.shape[1], np.random.default_rng(0))
         unmarked = np.zeros((textures.shape[1] // 2, 2), np.float32)
         head = fit_texture_head(textures, np.repeat([0, 1], 20), masks, unmarked)
-        heads[number] = replace(heads[number], classes=head)
+        heads[number] = replace(heads[number], classes=head, layout=None)
     view = replace(view, fusion=replace(view.fusion, knows_good=False))
     return Subject.of(rebuilt(model, backbones, heads, replace(model.card, views={"main": view})), part.pixels)
 

@@ -50,6 +50,7 @@ def test_clean_frames_are_inside_the_domain(model, flanges):
     assert {code for row in sightgate.evaluate(model, flanges).flags.values() for code in row} <= {
         "borderline",
         "novel",
+        "layout",
         "disagreement",
     }
 
@@ -59,6 +60,16 @@ def test_another_product_in_the_same_light_does_not_pass(model):
         flange = draw_part(np.random.default_rng(seed), side=SIDE).pixels
         washer = np.where(np.hypot(*np.indices((SIDE, SIDE)) - SIDE / 2)[..., None] < 22, flange[0, 0], flange)
         assert inspect_pixels(model, washer, "main")[0].outcome != "pass"
+
+
+@pytest.mark.parametrize("bolts", [5, 7])
+def test_an_untaught_defect_whose_every_patch_looks_sound_is_held_for_its_layout(model, monkeypatch, bolts):
+    monkeypatch.setattr("sightgate.simulator.parts._BOLTS", bolts)
+    frames = [draw_part(np.random.default_rng(seed), side=SIDE).pixels for seed in range(20)]
+    verdicts = [inspect_pixels(model, frame, "main")[0] for frame in frames]
+    codes = [[reason.code for reason in verdict.reasons] for verdict in verdicts]
+    assert sum("layout" in own for own in codes) >= 16
+    assert ["layout"] in codes, "no other check holds some of them"
 
 
 def test_the_report_finds_uneven_light_and_its_augmentation_answers_it(model_folder, relit, flanges, tmp_path):

@@ -48,11 +48,13 @@ def test_a_picture_gets_the_same_outcome_however_it_is_saved(model, examples, tm
 
 
 @pytest.mark.parametrize(
-    ("fault", "code"), [(Fault.DIM, "brightness"), (Fault.GLARE, "brightness"), (Fault.DEFOCUS, "blur")]
+    ("fault", "causes"),
+    [(Fault.DIM, {"brightness"}), (Fault.GLARE, {"brightness", "uneven_light"}), (Fault.DEFOCUS, {"blur"})],
 )
-def test_a_camera_fault_holds_the_part(model, tmp_path, fault, code):
+def test_a_camera_fault_holds_the_part(model, tmp_path, fault, causes):
     (result,) = sightgate.inspect(model, write(tmp_path / "a.png", part_png(1, fault=fault)))
-    assert (result.outcome, result.reasons[0].code) == ("review", code)
+    assert result.outcome == "review"
+    assert result.reasons[0].code in causes
 
 
 def test_another_size_or_a_grey_frame_is_held(model, examples, tmp_path):

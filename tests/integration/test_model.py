@@ -94,6 +94,11 @@ def test_precision_is_reduced_for_the_member_that_bears_it(reduced):
     assert [member.precision for member in reduced[0].card.members] == ["int8", "fp32"]
 
 
+def test_rounding_does_not_make_good_parts_look_as_if_a_feature_were_missing(reduced):
+    model, root = reduced
+    assert all(result.evidence.layout < 1.8 for result in sightgate.inspect(model, root / "data/test/good"))
+
+
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="QEMU runs this Python binary")
 def test_a_processor_with_no_avx_gives_the_same_outcomes(reduced):
     model, root = reduced

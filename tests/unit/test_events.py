@@ -20,7 +20,7 @@ def test_a_missing_or_unknown_outcome_is_review():
 
 
 def test_evidence_crosses_the_wire_unchanged():
-    sent = evidence(-1 / 3, novelty=0.1)
+    sent = evidence(-1 / 3, novelty=0.1, layout=0.7)
     assert (
         convert.evidence_from_wire(pb.Evidence.FromString(convert.evidence_to_wire(sent).SerializeToString())) == sent
     )

@@ -13,12 +13,14 @@ from sightgate.rules.judge import Limits, Policy, apply_policy, judge_frame, jud
 from sightgate.rules.verdict import Outcome, Reason, Risk, Verdict
 from tests.helpers import evidence
 
-LIMITS = Limits(pass_below=-2.0, reject_from=1.0, max_novelty=3.0, max_entropy=0.4)
+LIMITS = Limits(pass_below=-2.0, reject_from=1.0, max_novelty=3.0, max_entropy=0.4, max_layout=3.5)
 NO_GOOD_CLASS = Limits(pass_below=None, reject_from=None, max_novelty=3.0, max_entropy=0.4)
 
 numbers = st.floats(-4, 4) | st.sampled_from([math.nan, math.inf, -math.inf])
 labels = st.sampled_from(["good", "good", "good", "pit"])
-any_evidence = st.builds(evidence, numbers, labels, st.tuples(labels, labels), novelty=numbers, entropy=numbers)
+any_evidence = st.builds(
+    evidence, numbers, labels, st.tuples(labels, labels), novelty=numbers, layout=numbers, entropy=numbers
+)
 
 
 def codes(verdict):
@@ -34,6 +36,8 @@ def codes(verdict):
         (evidence(5, members=("pit", "rust")), "reject", ["defect"]),
         (evidence(-2), "review", ["borderline"]),
         (evidence(-5, novelty=3.1), "review", ["novel"]),
+        (evidence(-5, layout=3.6), "review", ["layout"]),
+        (evidence(5, layout=50), "reject", ["defect"]),
         (evidence(-5, members=("good", "pit")), "review", ["disagreement"]),
         (evidence(-5, entropy=0.5), "review", ["uncertain"]),
         (evidence(-5, spread=math.nan), "review", ["error"]),
@@ -50,6 +54,7 @@ def test_a_pass_needs_positive_evidence_on_every_count(found):
     positive = (
         -math.inf < found.defect_score < -2
         and -math.inf < found.novelty <= 3
+        and -math.inf < found.layout <= 3.5
         and -math.inf < found.entropy <= 0.4
         and {found.label, *(member.label for member in found.members)} == {"good"}
     )

@@ -77,6 +77,14 @@ def test_with_no_defects_the_bound_is_unknown_and_good_parts_still_pass():
     assert np.mean([judge_frame(evidence(score), limits["main"]).outcome == "pass" for score in good]) > 0.9
 
 
+@pytest.mark.parametrize(("usual", "least_held", "most_held"), [(3.0, 0.001, 0.006), (0.3, 0, 0)])
+def test_the_layout_limit_holds_few_good_parts_and_leaves_room_around_very_steady_ones(usual, least_held, most_held):
+    layouts = np.random.default_rng(0).normal(usual, usual / 5, 22_000)
+    seen = [Observation(part=str(x), view="main", label="good", evidence=evidence(layout=x)) for x in layouts[:2000]]
+    limit = set_limits(seen, Aim(), approximate=True)[0]["main"].max_layout
+    assert least_held <= np.mean(layouts[2000:] > limit) <= most_held
+
+
 def test_dearer_escapes_lower_the_pass_limit():
     rng = np.random.default_rng(0)
     seen = observations(rng.normal(-4, 2, 300), rng.normal(0, 2, 100))

@@ -32,6 +32,8 @@ class Evidence:
     defect_label: str
     defect_score: float
     novelty: float
+    # How far the frame's make-up is from that of good ones. 0 with no good class.
+    layout: float = 0.0
     confidence: float
     entropy: float
     spread: float
@@ -41,7 +43,8 @@ class Evidence:
 
     @property
     def is_finite(self) -> bool:
-        return all(map(math.isfinite, (self.defect_score, self.novelty, self.entropy, self.spread, self.disagreement)))
+        measures = (self.defect_score, self.novelty, self.layout, self.entropy, self.spread, self.disagreement)
+        return all(map(math.isfinite, measures))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +55,8 @@ class Limits:
     reject_from: float | None
     max_novelty: float
     max_entropy: float
+    # None with no good class.
+    max_layout: float | None = None
     # By the class that the model names.
     brightness: Mapping[str, Range] = field(default_factory=dict)
     # Where the signatures of whole frames lie: within a distance of 1.
@@ -127,6 +132,9 @@ def _find_doubts(evidence: Evidence, limits: Limits) -> list[Reason]:
     if not condemned and not evidence.novelty <= limits.max_novelty:
         text = f"the frame is unlike the training frames: novelty {evidence.novelty:.1f}"
         doubts.append(Reason("novel", f"{text}, limit {limits.max_novelty:.1f}."))
+    if not condemned and limits.max_layout is not None and not evidence.layout <= limits.max_layout:
+        text = f"the part's make-up is unlike that of good parts: layout {evidence.layout:.1f}"
+        doubts.append(Reason("layout", f"{text}, limit {limits.max_layout:.1f}. Look for a missing or extra feature."))
     # Which kind of defect it is does not change a reject, unless naming the kind is all that the model does.
     answers = {member.label == GOOD if knows_good else member.label for member in evidence.members}
     if len(answers) != 1:

@@ -9,7 +9,17 @@ from typing import NamedTuple
 from sightgate.rules.verdict import Outcome, Reason, Risk
 
 # A person answers these by looking at the part. Any other reason lies with the equipment.
-_ABOUT_THE_PART = {"borderline", "novel", "disagreement", "uncertain", "defect", "assist", "bound_not_met", "undone"}
+_ABOUT_THE_PART = {
+    "borderline",
+    "novel",
+    "layout",
+    "disagreement",
+    "uncertain",
+    "defect",
+    "assist",
+    "bound_not_met",
+    "undone",
+}
 _RISK_LEVELS = {Risk.STANDARD: 0, Risk.HIGH: 1, Risk.ASSIST: 2}
 _RAISED_AUDIT_FACTOR, _LEAST_RAISED_AUDIT_RATE = 5, 0.1
 

@@ -85,6 +85,7 @@ class Fusion:
             defect_label=self.classes[kind.argmax()],
             defect_score=score,
             novelty=novelty,
+            layout=sum(reading.layout for reading in readings) / len(readings),
             confidence=answer.confidence,
             entropy=answer.entropy,
             spread=answer.spread,

@@ -98,19 +98,35 @@ class NoveltyHead:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LayoutHead:
+    """Sees a missing or extra feature, where every patch looks sound.
+
+    The mean of a frame's features counts its kinds of patch, wherever they lie. Good frames agree on some counts.
+    """
+
+    origin: Floats  # (features,)
+    axes: Floats  # (features, directions)
+
+    def __call__(self, features: Floats) -> float:
+        """How far those counts are off: their root mean square, in standard deviations."""
+        return float(np.sqrt(np.square((features.mean(axis=0) - self.origin) @ self.axes).mean()))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     """One member's uncalibrated output for one frame."""
 
     logits: Floats  # (samples, classes)
     novelty: float
+    layout: float
 
     def as_rows(self) -> Floats:
-        """(samples, the logits and then the novelty)."""
-        return np.asarray(np.c_[self.logits, np.full(len(self.logits), self.novelty)])
+        """(samples, the logits and then the novelty and the layout)."""
+        return np.asarray(np.c_[self.logits, np.tile([self.novelty, self.layout], (len(self.logits), 1))])
 
     @classmethod
     def of_rows(cls, rows: Floats) -> "Reading":
-        return cls(logits=rows[:, :-1], novelty=float(rows[0, -1]))
+        return cls(logits=rows[:, :-2], novelty=float(rows[0, -2]), layout=float(rows[0, -1]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,10 +140,12 @@ class Maps:
 class Heads:
     classes: PatchHead | TextureHead
     novelty: NoveltyHead
+    # None with no good class, where nothing passes.
+    layout: LayoutHead | None
 
     def __call__(self, features: Floats) -> tuple[Reading, Maps]:
         logits, patch_logits = self.classes(features)
         novelty, patch_novelty = self.novelty(features)
         signature = self.novelty.signature(features, patch_logits.max(axis=1))
         maps = Maps(logits=patch_logits, novelty=patch_novelty, signature=signature)
-        return Reading(logits=logits, novelty=novelty), maps
+        return Reading(logits=logits, novelty=novelty, layout=self.layout(features) if self.layout else 0.0), maps

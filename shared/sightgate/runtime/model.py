@@ -14,13 +14,13 @@ from sightgate.errors import ModelError
 from sightgate.rules.judge import Evidence
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.card import ModelCard, ViewCard
-from sightgate.runtime.heads import Heads, Maps, NoveltyHead, PatchHead, Reading, TextureHead
+from sightgate.runtime.heads import Heads, LayoutHead, Maps, NoveltyHead, PatchHead, Reading, TextureHead
 from sightgate.runtime.package import CARD, Package, pack_arrays
 
 # In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
 SELF_TEST_TOLERANCE = 0.002
 
-_Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead)
+_Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead, LayoutHead)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Model:
                 f"{np.abs(found - expected).max():.3f} away from where they were calibrated. "
                 "Retrain with --precision fp32, or use the ONNX Runtime release that it was trained with."
             )
-        if not (np.ptp(found[..., :-1], axis=2).max(axis=(0, 2)) > 0).all():
+        if not (np.ptp(found[..., :-2], axis=2).max(axis=(0, 2)) > 0).all():
             raise ModelError(f"Model {self.id} fails its self-test: its dropout samples are all the same. Retrain it.")
 
 
@@ -84,6 +84,7 @@ def pack_model(
             f"{member}.{role}.{name}": array
             for member, member_heads in enumerate(heads[view])
             for role, head in vars(member_heads).items()
+            if head
             for name, array in vars(head).items()
         }
         arrays["test_frames"] = test_frames[view]
@@ -97,10 +98,10 @@ def unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool)
         return kind(**{field.name: arrays[f"{member}.{role}.{field.name}"] for field in fields(kind)})
 
     classes = build(PatchHead, "classes") if knows_good else build(TextureHead, "classes")
-    return Heads(classes, build(NoveltyHead, "novelty"))
+    return Heads(classes, build(NoveltyHead, "novelty"), build(LayoutHead, "layout") if knows_good else None)
 
 
 def _raw_readings(backbones: Sequence[Backbone], heads: Sequence[Heads], frames: Pixels) -> Floats:
-    """(frames, members, samples, logits and then novelty)."""
+    """(frames, members, samples, logits and then novelty and layout)."""
     readings = [[member(run(frame))[0] for run, member in zip(backbones, heads, strict=True)] for frame in frames]
     return np.array([[reading.as_rows() for reading in frame] for frame in readings])

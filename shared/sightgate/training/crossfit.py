@@ -9,9 +9,10 @@ import numpy as np
 from sightgate.arrays import Flags, Floats, Integers
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
-from sightgate.runtime.heads import Heads, NoveltyHead, PatchHead, Reading, TextureHead, describe_texture
+from sightgate.runtime.heads import Heads, LayoutHead, NoveltyHead, PatchHead, Reading, TextureHead, describe_texture
 from sightgate.training.dropout import dropout_masks
 from sightgate.training.features import FeatureFile, Origin, ViewData
+from sightgate.training.layout import fit_layout_heads
 from sightgate.training.novelty import fit_novelty, sample_patches
 from sightgate.training.patch_head import Lessons, fit_patch_head
 from sightgate.training.plan import HELD_OUT
@@ -91,16 +92,23 @@ def fit_view(
 ) -> ViewFit:
     labels = np.array([classes.index(f.sample.label) + 1 if f.sample.defective else 0 for f in data.frames])
     class_heads: list[Mapping[int, PatchHead | TextureHead]]
+    layout: list[dict[int, LayoutHead]] = [{} for _ in data.members]
     if (labels == 0).any():
         usable = (folds != HELD_OUT) & ((labels == 0) | shows_defect)
         lessons = _lessons(data, np.where(usable, labels, -1), folds, len(classes) + 1)
         steps = int(np.clip(usable.sum() / 2, 200, 800))
         heads = [fit_patch_head(file, lessons, int(folds.max()) + 1, steps, rng, progress) for file in data.members]
         class_heads = [{fold: _of_fold(head, fold) for fold in _all_folds(folds)} for head in heads]
+        layout = [
+            fit_layout_heads(data, file, means, folds, _all_folds(folds))
+            for file, means in zip(data.members, data.means, strict=True)
+        ]
     else:
         class_heads = [_fit_texture_heads(data, file, labels - 1, folds, rng) for file in data.members]
-    members = list(zip(class_heads, novelty, strict=True))
-    by_fold = {fold: [Heads(first[fold], second[fold]) for first, second in members] for fold in _all_folds(folds)}
+    members = list(zip(class_heads, novelty, layout, strict=True))
+    by_fold = {
+        k: [Heads(first[k], second[k], third.get(k)) for first, second, third in members] for k in _all_folds(folds)
+    }
     return ViewFit(data=data, folds=folds, heads=by_fold)
 
 

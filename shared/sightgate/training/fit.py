@@ -72,8 +72,8 @@ def fit_model(
 
     names = [member.name for member in exported]
     assess_on = partial(assess, fits, shows_defect=shows_defect, names=names, classes=classes, aim=aim)
-    served, assessment = (
-        (full, assess_on(readings))
+    served, fits, assessment = (
+        (full, fits, assess_on(readings))
         if precision is Precision.FP32
         else reduce_precision(
             full, fits, readings, assess_on, only_if_faster=precision is Precision.AUTO, rng=rng, progress=progress
@@ -124,7 +124,7 @@ def _cross_fit(
     classes: Sequence[str],
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[dict[str, ViewFit], dict[str, Flags]]:
+) -> tuple[Mapping[str, ViewFit], dict[str, Flags]]:
     folds = {view: np.array([fold_of[frame.sample.part] for frame in data.frames]) for view, data in views.items()}
     novelty = {view: fit_novelty_heads(data, folds[view], rng, progress) for view, data in views.items()}
     shows_defect = find_frames_that_show_defects(views, folds, novelty)

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from sightgate.arrays import Floats
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.rules.aim import Aim
 from sightgate.rules.verdict import GOOD, Outcome, Verdict
 from sightgate.runtime.backbone import Backbone
-from sightgate.runtime.heads import Reading
+from sightgate.runtime.heads import Heads, Reading
 from sightgate.training.assessment import Assessment, Readings
 from sightgate.training.crossfit import ViewFit
 from sightgate.training.quantise import is_faster, quantise
@@ -29,13 +31,13 @@ def reduce_precision(
     only_if_faster: bool,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[Sequence[Backbone], Assessment]:
-    """The backbones to serve, and the calibration and limits that were set on those very backbones."""
+) -> tuple[Sequence[Backbone], Mapping[str, ViewFit], Assessment]:
+    """The backbones and heads to serve, and the calibration and limits that were set on those very ones."""
     full = assess(readings)
 
-    def keep_full(why: str) -> tuple[Sequence[Backbone], Assessment]:
+    def keep_full(why: str) -> tuple[Sequence[Backbone], Mapping[str, ViewFit], Assessment]:
         progress.note(f"Precision: fp32. {why}")
-        return backbones, full
+        return backbones, fits, full
 
     if len({o.part for o in full.observations if o.label != GOOD}) < Aim().parts_needed:
         return keep_full("There are too few defective parts to show that verdicts hold in int8.")
@@ -46,9 +48,10 @@ def reduce_precision(
         reduced = [r if r and is_faster(r, b, probes) else None for r, b in zip(reduced, backbones, strict=True)]
     if not any(reduced):
         return keep_full("In int8, these backbones are too inexact or no faster.")
+    recentred = {view: _recentre_layout(fit, reduced) for view, fit in fits.items()}
 
     def reread(view: str) -> list[list[Reading]]:
-        fit = fits[view]
+        fit = recentred[view]
 
         def read(number: int) -> list[Reading]:
             pixels = fit.data.prepared(number)
@@ -61,7 +64,22 @@ def reduce_precision(
     if not verdicts_hold(full, rough):
         return keep_full("In int8, the held-out verdicts did not hold.")
     progress.note("Precision: int8 for the members that bear it. The held-out verdicts hold.")
-    return [run or backbone for run, backbone in zip(reduced, backbones, strict=True)], rough
+    return [run or backbone for run, backbone in zip(reduced, backbones, strict=True)], recentred, rough
+
+
+def _recentre_layout(fit: ViewFit, reduced: Sequence[Backbone | None]) -> ViewFit:
+    """Rounding moves every frame's mean alike, and as far as a missing feature would."""
+    data = fit.data
+    numbers = range(0, len(data.frames), math.ceil(len(data.frames) / _RANGE_FRAMES))
+    shifts = [
+        np.mean([run(data.prepared(n)).mean(axis=0) - means[data.real[n]] for n in numbers], axis=0) if run else 0
+        for run, means in zip(reduced, data.means, strict=True)
+    ]
+
+    def moved(heads: Heads, shift: Floats | int) -> Heads:
+        return replace(heads, layout=heads.layout and replace(heads.layout, origin=heads.layout.origin + shift))
+
+    return replace(fit, heads={fold: list(map(moved, members, shifts)) for fold, members in fit.heads.items()})
 
 
 def verdicts_hold(full: Assessment, rough: Assessment) -> bool:

@@ -22,12 +22,15 @@ from sightgate.training.bounds import (
 # Shares of good parts, divided among the views.
 FALSE_REJECTS = 0.005
 HELD_AS_NOVEL = 0.005
+HELD_FOR_LAYOUT = 0.003
 HELD_AS_SUSPECT = 0.01
 # While too few defects have been measured to show the aim, where the good parts end is the better guide.
 HELD_AS_SUSPECT_WHILE_UNPROVEN = 0.05
 # Odds of a defect so low that a frame need not be held for scoring above most good ones: at most these, and at
 # most this share of the odds before looking.
 PLAINLY_GOOD_ODDS, PLAINLY_GOOD_SHARE = 0.02, 0.1
+# Photos from one sitting can be far steadier than a line. This leaves the room that their relit copies take.
+LEAST_LAYOUT_LIMIT = 1.25
 # With no good class: the least certain share that is held even where nothing went wrong.
 HELD_AS_UNCERTAIN = 0.015
 
@@ -93,7 +96,11 @@ def _view_limits(seen: Sequence[Observation], ceiling: float, proven: bool, aim:
             usual = max(usual, math.log(min(PLAINLY_GOOD_ODDS, PLAINLY_GOOD_SHARE * prior_odds)))
         pass_below, reject_from = min(0.0, ceiling, usual), max(0.0, upper_limit(scores, FALSE_REJECTS / views))
     limits = Limits(
-        pass_below=pass_below, reject_from=reject_from, max_novelty=_max_novelty(good, views), max_entropy=math.log(2)
+        pass_below=pass_below,
+        reject_from=reject_from,
+        max_novelty=_max_novelty(good, views),
+        max_entropy=math.log(2),
+        max_layout=max(LEAST_LAYOUT_LIMIT, upper_limit(np.array([e.layout for e in good]), HELD_FOR_LAYOUT / views)),
     )
     if aim.fence:
         right = [o.evidence.entropy for o in seen if (o.evidence.label == GOOD) == (o.label == GOOD)]

@@ -30,7 +30,7 @@ T = TypeVar("T")
 REPOSITORY = "triton"
 CHECK_SECONDS = 2.0
 _SCORE_SECONDS, _LOAD_SECONDS = 20.0, 120.0
-# In the defect score and the novelty, which magnify the heads' own outputs.
+# In the defect score, the novelty and the layout, which magnify the heads' own outputs.
 _SELF_TEST_TOLERANCE = 0.05
 _RECONNECT = [("grpc.max_reconnect_backoff_ms", 1000), ("grpc.max_send_message_length", 2**31 - 1)]
 
@@ -168,6 +168,6 @@ async def _infer(client: InferenceServerClient, view: _View, frame: Pixels, head
 
 
 def _check(model: str, found: Evidence, expected: Evidence) -> None:
-    measures = [[evidence.defect_score, evidence.novelty, evidence.entropy] for evidence in (found, expected)]
+    measures = [[each.defect_score, each.novelty, each.layout, each.entropy] for each in (found, expected)]
     if not np.allclose(measures[0], measures[1], rtol=0.002, atol=_SELF_TEST_TOLERANCE):
         raise ModelError(f"Model {model} fails its self-test on Triton: it gives {measures[0]}, not {measures[1]}.")
