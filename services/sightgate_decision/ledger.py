@@ -6,15 +6,24 @@ import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
 
 from sightgate.adapters import chain
+from sightgate.adapters.database import Database
 from sightgate.adapters.retry import ConflictError
 from sightgate.adapters.tables.ledger import inspections
 from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.v1 import events_pb2 as pb
 
 _MOST_OVERDUE_AT_ONCE = 500
+_EARLIEST_DUE = sql.select(sql.func.min(inspections.c.due))
 _UPDATE = inspections.update().where(
     inspections.c.inspection == sql.bindparam("id"), inspections.c.changes == sql.bindparam("loaded_at")
 )
+
+
+def any_overdue(database: Database) -> bool:
+    """Far cheaper than a transaction, and nearly always false."""
+    with database.reading() as connection:
+        earliest = connection.scalar(_EARLIEST_DUE)
+        return earliest is not None and earliest < database.now(connection)
 
 
 class Ledger:

@@ -12,7 +12,7 @@ from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.events.envelope import inspection_of
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
-from sightgate_decision.ledger import Ledger
+from sightgate_decision.ledger import Ledger, any_overdue
 from sightgate_decision.record import Record
 
 Event = pb.FrameCaptured | pb.FrameScored | pb.ReviewSubmitted | pb.AlertRaised | pb.Tick
@@ -21,6 +21,8 @@ Event = pb.FrameCaptured | pb.FrameScored | pb.ReviewSubmitted | pb.AlertRaised 
 def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Subscription:
     def decide(batch: Sequence[Event]) -> tuple[()]:
         started = time.time()
+        if all(isinstance(event, pb.Tick) for event in batch) and not any_overdue(database):
+            return ()
         for alert in batch:
             if isinstance(alert, pb.AlertRaised) and alert.action == pb.ACTION_HOLD:
                 with database.transaction() as connection:
@@ -66,7 +68,7 @@ def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Su
         return ()
 
     events = (pb.FrameCaptured, pb.FrameScored, pb.ReviewSubmitted, pb.AlertRaised)
-    return Subscription(name="decision", events=events, handle=decide, batch=64)
+    return Subscription(name="decision", events=events, handle=decide, batch=64, gathers_under_load=True)
 
 
 def _measure(decision: pb.Decision, started: float) -> None:

@@ -5,23 +5,25 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sql
 
 from sightgate import telemetry
-from sightgate.adapters.catalogue import Release
-from sightgate.adapters.database import Database
+from sightgate.adapters.catalogue import Catalogue, Release
+from sightgate.adapters.database import Database, upsert
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.store import Store
 from sightgate.adapters.tables.ledger import journal
 from sightgate.errors import SightgateError
-from sightgate.events.convert import reasons_to_wire, timestamp
+from sightgate.events.convert import reasons_to_wire, seconds, timestamp
 from sightgate.rules.controller import NO_MODEL
 from sightgate.rules.judge import unknown_view
 from sightgate.rules.verdict import Reason
 from sightgate.v1 import events_pb2 as pb
 
 MAX_BACKLOG = 512
+_MOST_UNCOUNTED = 32
 # No gate waits for a case, and its views are uploaded one after another.
 _CASE_SECONDS = 120
 
@@ -60,13 +62,17 @@ class Receipt:
 
 
 class Intake:
-    def __init__(self, lines: Mapping[str, Release], store: Store, database: Database, outbox: Outbox) -> None:
+    def __init__(
+        self, lines: Mapping[str, Release], store: Store, database: Database, outbox: Outbox, catalogue: Catalogue
+    ) -> None:
         self.lines = lines
         # Set while the services behind the bus are too far behind.
         self.overloaded = False
+        self._room = 0
         self._store = store
         self._database = database
         self._outbox = outbox
+        self._catalogue = catalogue
 
     def accepted_digest(self, line: str, key: str) -> str | None:
         """The digest of the frame that was accepted under `key`, if one was."""
@@ -77,47 +83,70 @@ class Intake:
     def accept(self, arrival: Arrival) -> Receipt:
         """Once this returns, the part will get a decision. A retry gets the same receipt."""
         started = time.time()
-        release, frame = self.lines[arrival.line], _frame_id(arrival.line, arrival.key)
-        views = release.views
-        view = views[0] if len(views) == 1 else arrival.view or ""
-        digest = digest_of(arrival.content)
-        with self._database.reading() as connection:
-            if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
-                return receipt
-            if self.overloaded or self._outbox.backlog(connection) >= MAX_BACKLOG:
-                raise OverloadedError("Too many frames are waiting. Send this one again shortly.")
-        key = "" if arrival.fault else f"frames/{frame[:2]}/{frame}-{digest[:16]}"
-        if key:
-            self._store.put(key, arrival.content)
-        doubts = [arrival.fault] if arrival.fault else [] if view in views else [unknown_view(view, views)]
-        if release.card is None:
-            doubts.append(NO_MODEL)
-        deadline = arrival.captured_at + (_CASE_SECONDS if arrival.case else release.recipe.deadline_seconds)
-        with self._outbox.transaction() as (connection, events):
-            self._database.lock(connection, f"{arrival.line}/{arrival.part}")
-            if receipt := _earlier_receipt(connection, frame, (arrival.part, view, digest)):
-                return receipt
-            joined = arrival.case or (_awaiting(connection, arrival, view) if len(views) > 1 else None)
-            stamped = pb.Frame(
-                id=frame,
-                inspection=joined or uuid.uuid4().hex,
-                line=arrival.line,
-                part=arrival.part,
-                view=view,
-                recipe=release.version,
-                key=key,
-                captured_at=timestamp(arrival.captured_at),
-                deadline=timestamp(deadline),
-                is_case=bool(arrival.case),
-                metadata={**release.recipe.metadata, **arrival.metadata},
-            )
-            row = {name: getattr(stamped, name) for name in ("inspection", "part", "view")}
-            row["line"] = "" if arrival.case else arrival.line
-            connection.execute(journal.insert(), row | {"frame": frame, "digest": digest, "deadline": deadline})
-            events.append(pb.FrameCaptured(frame=stamped, doubts=reasons_to_wire(doubts)))
-        with telemetry.stage("ingest", stamped, started):
+        release, id, digest = self.lines[arrival.line], _frame_id(arrival.line, arrival.key), digest_of(arrival.content)
+        frame = pb.Frame(
+            id=id,
+            inspection=arrival.case or uuid.uuid4().hex,
+            line=arrival.line,
+            part=arrival.part,
+            view=release.views[0] if len(release.views) == 1 else arrival.view or "",
+            recipe=release.version,
+            key="" if arrival.fault else f"frames/{id[:2]}/{id}-{digest[:16]}",
+            captured_at=timestamp(arrival.captured_at),
+            deadline=timestamp(
+                arrival.captured_at + (_CASE_SECONDS if arrival.case else release.recipe.deadline_seconds)
+            ),
+            is_case=bool(arrival.case),
+            metadata={**release.recipe.metadata, **arrival.metadata},
+        )
+        if self._is_full():
+            return self._earlier_receipt(frame, digest)
+        if frame.key:
+            self._store.put(frame.key, arrival.content)
+        if not self._commit(frame, digest, release, arrival.fault):
+            return self._earlier_receipt(frame, digest)
+        with telemetry.stage("ingest", frame, started):
             telemetry.frames_accepted.add(1, {"line": arrival.line})
-        return Receipt(stamped.inspection, stamped.part)
+        return Receipt(frame.inspection, frame.part)
+
+    def _is_full(self) -> bool:
+        """The backlog is counted again only once the room that was last seen may be used up."""
+        if (room := self._room) <= 0:
+            room = min(_MOST_UNCOUNTED, MAX_BACKLOG - self._outbox.backlog())
+        self._room = room - 1
+        return self.overloaded or room <= 0
+
+    def _commit(self, frame: pb.Frame, digest: str, release: Release, fault: Reason | None) -> bool:
+        """False if the frame's key is taken. A further view takes its part's inspection and recipe."""
+        with self._outbox.transaction() as (connection, events):
+            if len(release.views) > 1:
+                self._database.lock(connection, f"{frame.line}/{frame.part}")
+                if first := _first_view(connection, frame):
+                    frame.inspection, frame.recipe = first.inspection, first.recipe or frame.recipe
+                    release = self._catalogue.release(frame.recipe)
+            row = {name: getattr(frame, name) for name in ("inspection", "part", "view", "recipe")}
+            row |= {"frame": frame.id, "line": "" if frame.is_case else frame.line, "digest": digest}
+            insert = upsert(connection, journal).on_conflict_do_nothing().returning(journal.c.frame)
+            if not connection.execute(insert, row | {"deadline": seconds(frame.deadline)}).first():
+                return False
+            doubts = (
+                [fault] if fault else [] if frame.view in release.views else [unknown_view(frame.view, release.views)]
+            )
+            doubts += [NO_MODEL] if release.card is None else []
+            events.append(pb.FrameCaptured(frame=frame, doubts=reasons_to_wire(doubts)))
+        return True
+
+    def _earlier_receipt(self, frame: pb.Frame, digest: str) -> Receipt:
+        """For a frame that was not committed now."""
+        with self._database.reading() as connection:
+            earlier = connection.execute(_FIND, {"frame": frame.id}).first()
+        if earlier is None:
+            raise OverloadedError("Too many frames are waiting. Send this one again shortly.")
+        if frame.key and earlier.digest != digest:
+            self._store.delete(frame.key)
+        if (earlier.part, earlier.view, earlier.digest) != (frame.part, frame.view, digest):
+            raise KeyReusedError("This idempotency key was used for another frame. Give each frame its own.")
+        return Receipt(earlier.inspection, earlier.part)
 
 
 def digest_of(content: bytes) -> str:
@@ -128,20 +157,13 @@ def _frame_id(line: str, key: str) -> str:
     return hashlib.sha256(f"{line}\0{key}".encode()).hexdigest()[:32]
 
 
-def _earlier_receipt(connection: sql.Connection, frame: str, contents: tuple[str, str, str]) -> Receipt | None:
-    earlier = connection.execute(_FIND, {"frame": frame}).first()
-    if earlier and (earlier.part, earlier.view, earlier.digest) != contents:
-        raise KeyReusedError("This idempotency key was used for another frame. Give each frame its own.")
-    return Receipt(earlier.inspection, earlier.part) if earlier else None
-
-
-def _awaiting(connection: sql.Connection, arrival: Arrival, view: str) -> str | None:
-    """The part's latest inspection, if it still has time and lacks this view."""
-    of_part = journal.select().where(journal.c.line == arrival.line, journal.c.part == arrival.part)
-    latest = connection.execute(of_part.order_by(journal.c.deadline.desc()).limit(1)).first()
-    if latest is None:
+def _first_view(connection: sql.Connection, frame: pb.Frame) -> sql.Row[Any] | None:
+    """Of the frame's case, or of its part's latest inspection if that still has time and lacks this view."""
+    if frame.is_case:
+        return connection.execute(journal.select().where(journal.c.inspection == frame.inspection)).first()
+    of_part = journal.select().where(journal.c.line == frame.line, journal.c.part == frame.part)
+    if (latest := connection.execute(of_part.order_by(journal.c.deadline.desc()).limit(1)).first()) is None:
         return None
-    frames = connection.execute(journal.select().where(journal.c.inspection == latest.inspection)).all()
-    if any(frame.view == view or frame.deadline < arrival.captured_at for frame in frames):
-        return None
-    return str(latest.inspection)
+    others = connection.execute(journal.select().where(journal.c.inspection == latest.inspection)).all()
+    is_closed = any(other.view == frame.view or other.deadline < seconds(frame.captured_at) for other in others)
+    return None if is_closed else latest

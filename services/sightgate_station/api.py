@@ -107,7 +107,7 @@ def _results(station: Station) -> APIRouter:
                     break
                 # In a plant another process decides, and nothing wakes this one.
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(decided.wait(), min(left, _POLL_SECONDS))
+                    await asyncio.wait_for(decided.wait(), min(left, max(_POLL_SECONDS, (wait - left) / 10)))
         if not found:
             response.status_code = 202
             return {"inspection": inspection, "revision": 0, "outcome": None}

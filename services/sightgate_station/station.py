@@ -62,7 +62,7 @@ class Station:
         self.lines = {recipe.line: publish(backend, recipe) for recipe in recipes if "ingest" in services}
         for release in self.lines.values():
             lines.register(database, release)
-        self.intake = Intake(self.lines, store, database, self._outboxes["ingest"])
+        self.intake = Intake(self.lines, store, database, self._outboxes["ingest"], catalogue)
         self.desk = Desk(database=database, store=store, catalogue=catalogue, outbox=self._outboxes["review"])
         watched = [(recipe.line, recipe.watch) for recipe in recipes if recipe.watch and "ingest" in services]
         self._folders = [FolderSource(self.intake, line, folder) for line, folder in watched]
@@ -88,7 +88,7 @@ class Station:
             current = {
                 line: self.backend.catalogue.release(version) for line, version in lines.recipes(connection).items()
             }
-        return Intake(current, self.backend.store, self.backend.database, self.desk.outbox)
+        return Intake(current, self.backend.store, self.backend.database, self.desk.outbox, self.backend.catalogue)
 
     def stalled(self) -> list[str]:
         return self.bus.stalled(STALLED_SECONDS) + [f.name for f in self._folders if f.is_stalled(STALLED_SECONDS)]

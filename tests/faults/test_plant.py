@@ -87,7 +87,8 @@ from sightgate.adapters.kafka.bus import KafkaBus
 from sightgate_station.cli import main
 
 async def commit_and_die(bus, subscription, records):
-    await bus._commit(bus._subscribers[subscription.name].consumer, records)
+    bus._note_handled(subscription.name, records)
+    await bus._commit()
     os._exit(0)
 
 KafkaBus._handle = commit_and_die

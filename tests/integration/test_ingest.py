@@ -18,7 +18,7 @@ def intake_for(plant, model_folder):
     release = plant.catalogue.publish(
         Recipe(line="a", model="", deadline_seconds=10), Package.read_folder(model_folder)
     )
-    return Intake({"a": release}, plant.store, plant.database, plant.outbox)
+    return Intake({"a": release}, plant.store, plant.database, plant.outbox, plant.catalogue)
 
 
 def captured(plant):

@@ -75,10 +75,10 @@ class InProcessBus:
             caused = await until_it_works(
                 subscription.name, partial(subscription.handle, [event for event, _ in batch])
             )
-            del consumer.busy_since[worker]
+            took = time.monotonic() - consumer.busy_since.pop(worker)
             downstream = asyncio.gather(*await self._enqueue(caused))
             downstream.add_done_callback(partial(_settle, [receipt for _, receipt in batch]))
-            await asyncio.sleep(subscription.rest_after(len(batch)))
+            await asyncio.sleep(subscription.rest_after(len(batch), took))
 
 
 def _settle(receipts: Sequence[asyncio.Future[None]], _downstream: object) -> None:

@@ -27,7 +27,7 @@ _POSTGRES_OPTIONS = {
 
 class Database:
     def __init__(self, engine: sql.Engine) -> None:
-        self._engine = engine
+        self._engine, self._reader = engine, engine.execution_options(isolation_level="AUTOCOMMIT")
         self._name = engine.url.database if engine.name == "sqlite" else engine.url.set(query={}).render_as_string()
         # SQLite has one writer, and makes the others sleep and retry. A lock hands over at once.
         self._writing = threading.Lock() if engine.name == "sqlite" else contextlib.nullcontext()
@@ -55,7 +55,8 @@ class Database:
             yield connection
 
     def reading(self) -> sql.Connection:
-        return self._engine.connect()
+        """With no transaction, which spares two round trips."""
+        return self._reader.connect()
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[sql.Connection]:

@@ -36,6 +36,6 @@ def first_revisions(database: Database, line: str, since: float, until: float) -
     """Oldest first, and a few in memory at a time."""
     query = sql.select(decisions.c.event).where(_FIRST, decisions.c.line == line)
     query = query.where(decisions.c.decided_at.between(since, until)).order_by(decisions.c.decided_at)
-    with database.reading() as connection:
+    with database.snapshot() as connection:
         for event in connection.scalars(query.execution_options(yield_per=500)):
             yield pb.Decision.FromString(event)

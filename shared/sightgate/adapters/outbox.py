@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from sightgate.events.topics import EVENT_TYPES, Bus
 # More than ingest lets wait, so that every accepted frame reaches the decision service at once.
 _MOST_IN_FLIGHT = 4096
 # Sent rows are deleted in bulk. A crash meanwhile only sends them again.
-_SWEEP_SECONDS = 0.2
+_SWEEP_SECONDS, _SWEEPS_TO_A_SEARCH = 0.25, 4
 # A row that is still there after this long may have lost its writer, so any replica sends it.
 ORPHAN_SECONDS = 3.0
 
@@ -71,23 +72,28 @@ class Outbox:
             loop = asyncio.get_running_loop()
             self._hand_over = lambda rows: loop.call_soon_threadsafe(send, rows)
             try:
-                while True:
+                for sweep in itertools.count():
                     done, sent[:] = list(sent), []
-                    left = await until_it_works(name, partial(self._sweep, done, written_before, set(in_flight)))
-                    in_flight.difference_update(done)
+                    if done:
+                        await until_it_works(name, partial(self._delete, done))
+                        in_flight.difference_update(done)
                     telemetry.outbox_depth.set(len(in_flight), {"owner": self._owner})
-                    for sequence, event in left.items():
-                        send({sequence: event})
+                    if sweep % _SWEEPS_TO_A_SEARCH == 0:
+                        left = await until_it_works(name, partial(self._orphans, written_before, set(in_flight)))
+                        for sequence, event in left.items():
+                            send({sequence: event})
                     await asyncio.sleep(_SWEEP_SECONDS)
                     written_before = time.time() - ORPHAN_SECONDS
             finally:
                 self._hand_over = None
 
-    def _sweep(self, sent: Sequence[int], written_before: float, known: set[int]) -> dict[int, Message]:
-        """Delete the rows that were sent, and return old ones that this process is not sending."""
-        old = (outbox.c.owner == self._owner, outbox.c.written_at < written_before)
+    def _delete(self, sent: Sequence[int]) -> None:
         with self._database.transaction() as connection:
-            if sent:
-                connection.execute(outbox.delete().where(outbox.c.sequence.in_(sent)))
+            connection.execute(outbox.delete().where(outbox.c.sequence.in_(sent)))
+
+    def _orphans(self, written_before: float, known: set[int]) -> dict[int, Message]:
+        """Old rows that this process is not sending."""
+        old = (outbox.c.owner == self._owner, outbox.c.written_at < written_before)
+        with self._database.reading() as connection:
             rows = connection.execute(outbox.select().where(*old).order_by(outbox.c.sequence).limit(_MOST_IN_FLIGHT))
             return {r.sequence: EVENT_TYPES[r.type].FromString(r.event) for r in rows if r.sequence not in known}

@@ -45,6 +45,8 @@ def _key_of(event: Message) -> str:
             return f"{event.result.frame.line}/{event.result.frame.view}"
         case pb.AlertRaised():
             return event.inspection or event.line
+        case pb.ModelReleased():
+            return event.line
     return inspection_of(event)
 
 

@@ -17,11 +17,13 @@ TOPICS: dict[type[Message], str] = {
     pb.FrameObserved: "frames.observed",
     pb.ExplanationRequested: "explanations.requested",
     pb.LabelProposed: "labels.proposed",
+    pb.LabelDoubted: "labels.doubted",
+    pb.ModelReleased: "models.released",
     pb.Decision: "decisions",
     pb.ReviewSubmitted: "reviews.submitted",
     pb.AlertRaised: "alerts",
 }
-_FULL_ENOUGH = 32
+_FULL_ENOUGH, _LONGEST_GATHERING = 32, 0.1
 DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
@@ -40,9 +42,13 @@ class Subscription:
     workers: int = 1
     # No gate waits for this handler, so after a small batch it pauses and lets the next one fill.
     rest_seconds: float = 0
+    # A batch costs little more than one event. It pauses by how long the last took, which is long only under load.
+    gathers_under_load: bool = False
 
-    def rest_after(self, events: int) -> float:
-        return self.rest_seconds if events < min(self.batch, _FULL_ENOUGH) else 0
+    def rest_after(self, events: int, took: float) -> float:
+        if events >= min(self.batch, _FULL_ENOUGH):
+            return 0
+        return min(3 * took, _LONGEST_GATHERING) if self.gathers_under_load else self.rest_seconds
 
 
 class Bus(Protocol):

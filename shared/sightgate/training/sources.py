@@ -17,6 +17,14 @@ class Precision(StrEnum):
     FP32 = "fp32"
 
 
+class Strategy(StrEnum):
+    """What retraining changes: new heads, the present heads continued, or the backbones too."""
+
+    HEADS = "heads"
+    CONTINUED = "continued"
+    FULL = "full"
+
+
 def resolve_backbones(given: Sequence[str | Path]) -> list[str]:
     """Hub names and folders. A folder of backbone folders stands for all of them, the default ones in their order."""
     sources = []

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import ConsumerStoppedError, KafkaError
 from faststream import AckPolicy
 from faststream.kafka.message import FAKE_CONSUMER, KafkaMessage
 from google.protobuf.message import Message
@@ -24,8 +25,10 @@ from sightgate.settings import PlantSettings
 from sightgate.v1 import events_pb2 as pb
 
 ATTEMPTS = 3
-# FastStream sleeps this long after an empty poll, so it adds to the latency of an idle line.
-_POLL_MILLISECONDS = 20
+# A commit costs the broker as much as an event. After a crash, what was handled in this time is handled again.
+_COMMIT_SECONDS = 0.5
+# For handlers that no gate waits for, the broker gathers this much, or for this long.
+_GATHERED = {"fetch_min_bytes": 64_000, "fetch_max_wait_ms": 500}
 _DEAD_LETTER = "dead_letter"
 
 _log = logging.getLogger(__name__)
@@ -38,6 +41,8 @@ class KafkaBus:
         self._kinds = {settings.kafka_prefix + topic: kind for kind, topic in TOPICS.items()}
         self._subscribers = {subscription.name: self._subscribe(subscription) for subscription in subscriptions}
         self._busy_since: dict[str, float] = {}
+        self._handled: dict[str, dict[TopicPartition, int]] = defaultdict(dict)
+        self._is_stopping = False
         self._offsets: Any = None
         self._closing = contextlib.AsyncExitStack()
 
@@ -48,7 +53,13 @@ class KafkaBus:
             if missing := needed - set(await self._broker.config.admin_client.list_topics()):
                 raise SightgateError(f"Kafka has no topic {min(missing)}. Run `sightgate setup`.")
             await self._broker.start()
-            yield
+            committing = asyncio.create_task(self._keep_committing())
+            try:
+                yield
+            finally:
+                committing.cancel()
+            self._is_stopping = True
+            await self._commit()
 
     async def publish(self, events: Sequence[Message]) -> None:
         await self._send([wrap(event) for event in events])
@@ -93,29 +104,32 @@ class KafkaBus:
 
     def _subscribe(self, subscription: Subscription) -> Any:
         session = round(1000 * self._settings.kafka_session_seconds)
+        gathered: dict[str, Any] = _GATHERED if subscription.rest_seconds else {}
+        # FastStream's batch subscriber polls and sleeps. This one waits for a record, and takes what has come with it.
         subscriber = self._broker.subscriber(
             *self._topics(subscription),
             group_id=self._group(subscription),
-            batch=True,
-            max_records=subscription.batch * subscription.workers,
-            batch_timeout_ms=max(_POLL_MILLISECONDS, round(1000 * subscription.rest_seconds)),
             auto_offset_reset="earliest",
             ack_policy=AckPolicy.MANUAL,
             session_timeout_ms=session,
             heartbeat_interval_ms=session // 5,
             parser=_unparsed,
-            decoder=_records,
+            decoder=_record,
             no_reply=True,
+            **gathered,
         )
 
-        async def consume(records: Any) -> None:
+        async def consume(first: Any) -> None:
             self._busy_since[subscription.name] = time.time()
+            records = [first, *await _fetched(subscriber.consumer, subscription.batch * subscription.workers - 1)]
             # FastStream would swallow an error and move on, and the next commit would skip these records.
             await retry(subscription.name, partial(self._handle, subscription, records))
-            await self._commit(subscriber.consumer, records)
-            del self._busy_since[subscription.name]
-            _measure_lag(subscription.name, subscriber.consumer, records)
-            await asyncio.sleep(subscription.rest_after(len(records)))
+            self._note_handled(subscription.name, records)
+            if self._is_stopping:
+                await self._commit()
+            await asyncio.sleep(
+                subscription.rest_after(len(records), time.time() - self._busy_since.pop(subscription.name))
+            )
 
         subscriber(consume)
         return subscriber
@@ -158,27 +172,48 @@ class KafkaBus:
 
         await retry("publishing", send)
 
-    async def _commit(self, consumer: Any, records: Sequence[ConsumerRecord]) -> None:
-        """These records only: FastStream's `ack` commits the consumer's whole position."""
-        try:
-            await consumer.commit({TopicPartition(r.topic, r.partition): r.offset + 1 for r in records})
-        except KafkaError as error:
-            _log.info("Offsets were not committed, so their records will come again: %s", error)
+    def _note_handled(self, name: str, records: Sequence[ConsumerRecord]) -> None:
+        self._handled[name] |= {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
+
+    async def _keep_committing(self) -> None:
+        while True:
+            await asyncio.sleep(_COMMIT_SECONDS)
+            await self._commit()
+
+    async def _commit(self) -> None:
+        """Handled records only: FastStream's `ack` commits the consumer's whole position."""
+        for name, subscriber in self._subscribers.items():
+            consumer, handled = subscriber.consumer, self._handled.pop(name, {})
+            if own := {p: offset for p, offset in handled.items() if consumer and p in consumer.assignment()}:
+                _measure_lag(name, consumer, own)
+                try:
+                    await consumer.commit(own)
+                except KafkaError as error:
+                    _log.info("Offsets were not committed, so their records will come again: %s", error)
 
 
-async def _unparsed(records: tuple[ConsumerRecord, ...]) -> KafkaMessage:
-    """FastStream's own parser fails a whole batch on one header that is not UTF-8."""
-    return KafkaMessage(raw_message=records, body=b"", consumer=FAKE_CONSUMER)
+async def _fetched(consumer: Any, most: int) -> list[ConsumerRecord]:
+    """Must not raise, or the record that is already taken would be skipped."""
+    try:
+        return [record for own in (await consumer.getmany(max_records=most)).values() for record in own] if most else []
+    except (KafkaError, ConsumerStoppedError) as error:
+        _log.warning("Fetching failed: %s", error)
+        return []
 
 
-async def _records(message: KafkaMessage) -> Any:
+async def _unparsed(record: ConsumerRecord) -> KafkaMessage:
+    """FastStream's own parser fails on a header that is not UTF-8."""
+    return KafkaMessage(raw_message=record, body=b"", consumer=FAKE_CONSUMER)
+
+
+async def _record(message: KafkaMessage) -> Any:
     return message.raw_message
 
 
-def _measure_lag(handler: str, consumer: Any, records: Sequence[ConsumerRecord]) -> None:
-    for partition, offset in {TopicPartition(r.topic, r.partition): r.offset for r in records}.items():
-        if consumer and partition in consumer.assignment() and (end := consumer.highwater(partition)) is not None:
-            telemetry.consumer_lag.set(end - offset - 1, {"handler": handler, **partition._asdict()})
+def _measure_lag(handler: str, consumer: Any, offsets: Mapping[TopicPartition, int]) -> None:
+    for partition, offset in offsets.items():
+        if (end := consumer.highwater(partition)) is not None:
+            telemetry.consumer_lag.set(end - offset, {"handler": handler, **partition._asdict()})
 
 
 def _dead_letter(handler: str, record: ConsumerRecord, error: Exception) -> Envelope:

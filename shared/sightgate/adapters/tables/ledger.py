@@ -13,6 +13,7 @@ journal = Table(
     Column("line", Text, nullable=False),
     Column("part", Text, nullable=False),
     Column("view", Text, nullable=False),
+    Column("recipe", Text, nullable=False, server_default=""),
     Column("digest", Text, nullable=False),
     Column("deadline", Double, nullable=False),
     Index("journal_by_part", "line", "part", "deadline"),
@@ -66,6 +67,8 @@ lines = Table(
     Column("line", Text, primary_key=True),
     Column("recipe", Text, nullable=False),
     Column("model", Text, nullable=False),
+    # The model that the recipe's file names, which a release may have replaced.
+    Column("base", Text, nullable=False, server_default=""),
     Column("is_stopped", Boolean, nullable=False),
     Column("switched_by", Text, nullable=False),
     Column("switched_at", Double, nullable=False),
