@@ -18,7 +18,7 @@ RUN = CACHE / "run"
 PID, SETTINGS, LOCK = RUN / "supervisor.pid", RUN / "settings.env", filelock.FileLock(CACHE / "run.lock")
 SIGHTGATE = [sys.executable, "-m", "sightgate_station"]
 PORT, REVIEW_PORT = 8420, 8421
-HANDLERS = ("odd", "inference", "decision", "explanation", "monitor")
+HANDLERS = ("odd", "inference", "decision", "explanation", "monitor", "retraining")
 
 
 def supervise(arguments: list[str]) -> None:
@@ -29,7 +29,9 @@ def supervise(arguments: list[str]) -> None:
             subprocess.run([*SIGHTGATE, "setup"], env=os.environ | servers.settings, check=True)
             grpc_port = free_port()
             settings = servers.settings | {"SIGHTGATE_TRITON_SERVERS": f"127.0.0.1:{grpc_port}"}
-            services = [service(name, RUN / f"{name}.log", settings, [], free_port()) for name in HANDLERS]
+            services = [
+                service(name, RUN / f"{name}.log", settings, ["--state", RUN], free_port()) for name in HANDLERS
+            ]
             services.append(service("ingest", RUN / "ingest.log", settings, arguments, PORT))
             services.append(service("review", RUN / "review.log", settings, [], REVIEW_PORT))
             with started([triton(RUN / "triton.log", settings, grpc_port)]), started(services):

@@ -18,19 +18,17 @@ _ACTIONS: dict[int, str] = {pb.ACTION_RAISE_AUDIT_RATE: "raise_audit_rate", pb.A
 _IS_OPEN = alerts.c.acknowledged_by == ""
 
 
-def store(work: Work, alert: pb.AlertRaised) -> None:
-    if _is_known(work, alert.id):
-        return
+def store(work: Work, alert: pb.AlertRaised) -> bool:
+    """False if it is known."""
+    if work.connection.scalar(sql.select(sql.exists().where(alerts.c.id == alert.id))):
+        return False
     at = seconds(alert.raised_at)
     row = {"id": alert.id, "line": alert.line, "action": alert.action, "raised_at": at, "acknowledged_by": ""}
     work.connection.execute(alerts.insert(), row | {"event": alert.SerializeToString()})
     details = {"alert": alert.id, "kind": alert.kind, "view": alert.view, "text": alert.text}
     entry = chain.Entry(at=at, kind="alert", actor="", line=alert.line, inspection=alert.inspection, details=details)
     chain.log(work.connection, OWNER, entry)
-
-
-def _is_known(work: Work, id: str) -> bool:
-    return bool(work.connection.scalar(sql.select(sql.exists().where(alerts.c.id == id))))
+    return True
 
 
 def watch_monitor(desk: Desk, since: float) -> None:
@@ -40,12 +38,10 @@ def watch_monitor(desk: Desk, since: float) -> None:
         silent = lines.recipes(connection) if desk.database.now(connection) - max(beat, since) > DEAD_SECONDS else {}
     for line in silent:
         with desk.writing(line) as work:
-            if not _is_known(work, id := f"monitor-silent-{line}-{beat:.0f}"):
-                text = "No monitor is running, so drift and frozen cameras go unnoticed. Start the monitor service."
-                alert = pb.AlertRaised(
-                    id=id, kind="monitor_silent", line=line, text=text, raised_at=timestamp(work.now)
-                )
-                store(work, alert)
+            id = f"monitor-silent-{line}-{beat:.0f}"
+            text = "No monitor is running, so drift and frozen cameras go unnoticed. Start the monitor service."
+            alert = pb.AlertRaised(id=id, kind="monitor_silent", line=line, text=text, raised_at=timestamp(work.now))
+            if store(work, alert):
                 work.events.append(alert)
 
 

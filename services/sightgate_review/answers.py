@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from sightgate.adapters import chain
 from sightgate.adapters.tables.record import records
 from sightgate.adapters.tables.review import items as table
-from sightgate.adapters.web import NO_ZERO_BYTE
+from sightgate.adapters.web import Note
 from sightgate.errors import NotFoundError, RefusedError, SightgateError
 from sightgate.events.convert import OUTCOME_TO_WIRE
 from sightgate.rules.access import Identity, Role
@@ -23,7 +23,6 @@ from sightgate_review.items import Item
 from sightgate_review.marks import Marks, keep_marks
 
 ClassName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^\P{Cc}*$")]
-Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=NO_ZERO_BYTE)]
 _BATCH = 200
 # What an answer that made no revision changed, so that it can be taken back.
 _RESTORED = ("pile", "due", "first_by", "opinions", "last_answer")

@@ -1,14 +1,18 @@
 """The first data set, from a line with no model. These labels change no outcome, since some were never looked at."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sql
 from pydantic import BaseModel, ConfigDict
 
 from sightgate.adapters import chain, queries
 from sightgate.adapters.tables.review import items as table
 from sightgate.adapters.web import Id
+from sightgate.events.envelope import inspection_of
 from sightgate.rules.access import Identity
 from sightgate.rules.verdict import GOOD
+from sightgate.v1 import events_pb2 as pb
 from sightgate_review import claims, items, labels, tallies
 from sightgate_review.answers import ClassName
 from sightgate_review.desk import OWNER, Desk
@@ -37,7 +41,7 @@ def claim_sheet(desk: Desk, who: Identity, line: str) -> dict[str, Any]:
         return {
             "classes": [GOOD, *labels.defect_classes(connection, line, release)],
             "counts": counts,
-            "provenances": tallies.by_line(connection, "provenance", line)[line],
+            "provenances": queries.tallied(connection, "provenance", line),
             "waiting": tallies.one(connection, "pile", line, items.COLLECT),
             "parts": [
                 {
@@ -51,6 +55,21 @@ def claim_sheet(desk: Desk, who: Identity, line: str) -> dict[str, Any]:
                 for row in rows
             ],
         }
+
+
+def take_proposals(desk: Desk, proposals: Sequence[pb.LabelProposed]) -> None:
+    """Nothing on this page is ever overdue, so `due` only gives the order."""
+    if rows := [{"of": p.inspection, "proposal": p.label, "due": p.turn} for p in sorted(proposals, key=inspection_of)]:
+        waiting = table.update().where(table.c.inspection == sql.bindparam("of"), table.c.pile == items.COLLECT)
+        with desk.database.transaction() as connection:
+            connection.execute(waiting, rows)
+
+
+def proposals_for(desk: Desk, who: Identity, line: str) -> dict[str, str]:
+    """By item, for the person's sheet."""
+    mine = [table.c.pile == items.COLLECT, table.c.line == line, table.c.claimed_by == who.name, table.c.proposal != ""]
+    with desk.database.reading() as connection:
+        return {row.id: row.proposal for row in connection.execute(table.select().where(*mine))}
 
 
 def save_sheet(desk: Desk, who: Identity, line: str, choices: list[Choice]) -> int:

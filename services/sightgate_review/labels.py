@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import sqlalchemy as sql
 
+from sightgate.adapters import queries
 from sightgate.adapters.catalogue import Release
 from sightgate.adapters.tables.review import labels
 from sightgate.events.convert import signature_from_wire
@@ -62,7 +63,7 @@ def most_suspect(part: pb.Decision) -> int:
 
 
 def counts(connection: sql.Connection, line: str) -> dict[str, float]:
-    return tallies.by_line(connection, "class", line)[line]
+    return queries.tallied(connection, "class", line)
 
 
 def defect_classes(connection: sql.Connection, line: str, release: Release) -> list[str]:

@@ -16,10 +16,10 @@ from sightgate.adapters.tables.review import items as table
 from sightgate.events.convert import seconds, timestamp
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
-from sightgate_review import alerts, audits, items, labels
-from sightgate_review.desk import OWNER, Desk, Work
+from sightgate_review import alerts, audits, collect, items, labels
+from sightgate_review.desk import OWNER, Desk, Work, standing_of
 
-Event = pb.Decision | pb.AlertRaised | pb.LabelProposed
+Event = pb.Decision | pb.AlertRaised | pb.LabelProposed | pb.LabelDoubted
 _MOST_OVERDUE_AT_ONCE = 500
 
 
@@ -37,21 +37,18 @@ def subscription(desk: Desk) -> Subscription:
             elif isinstance(event, pb.AlertRaised):
                 with desk.writing(event.line) as work:
                     alerts.store(work, event)
+            elif isinstance(event, pb.LabelDoubted):
+                with desk.writing(event.line) as work:
+                    _ask_again(desk, work, event)
         for line, inspections in by_line.items():
             with desk.writing(line) as work:
                 for standing in queries.standing(work.connection, inspections).values():
                     _follow(desk, work, sampler, standing)
-        for event in batch:
-            if isinstance(event, pb.LabelProposed):
-                with desk.database.transaction() as connection:
-                    connection.execute(
-                        table.update().where(table.c.inspection == event.inspection), {"proposal": event.label}
-                    )
+        collect.take_proposals(desk, [event for event in batch if isinstance(event, pb.LabelProposed)])
         return ()
 
-    return Subscription(
-        name=OWNER, events=(pb.Decision, pb.AlertRaised, pb.LabelProposed), handle=handle, batch=64, rest_seconds=0.2
-    )
+    events = (pb.Decision, pb.AlertRaised, pb.LabelProposed, pb.LabelDoubted)
+    return Subscription(name=OWNER, events=events, handle=handle, batch=64, rest_seconds=0.2)
 
 
 def _follow(desk: Desk, work: Work, sampler: audits.Sampler, standing: pb.Decision) -> None:
@@ -75,6 +72,16 @@ def _follow(desk: Desk, work: Work, sampler: audits.Sampler, standing: pb.Decisi
         items.close(work, [item])
     elif standing.revision == 1:
         sampler.draw(work, standing, release)
+
+
+def _ask_again(desk: Desk, work: Work, doubt: pb.LabelDoubted) -> None:
+    """A reviewed part comes up as a blind audit. One that was labelled on the Collect page returns there."""
+    label = labels.of_part(work.connection, doubt.inspection)
+    if label and label["label"] == doubt.label and not items.locked(work, doubt.inspection):
+        part = standing_of(work.connection, doubt.inspection)
+        items.open_item(
+            work, part, desk.release_of(part), items.COLLECT if part.awaits_person else items.AUDIT, work.now
+        )
 
 
 def _label_given(work: Work, standing: pb.Decision) -> labels.Label | None:

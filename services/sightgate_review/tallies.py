@@ -24,10 +24,10 @@ def one(connection: sql.Connection, kind: Kind, line: str, name: str) -> float:
     return connection.scalar(sql.select(tallies.c.value).where(named)) or 0
 
 
-def by_line(connection: sql.Connection, kind: Kind, line: str | None = None) -> dict[str, dict[str, float]]:
+def by_line(connection: sql.Connection, kind: Kind) -> dict[str, dict[str, float]]:
     """Those that are not zero."""
     query = tallies.select().where(tallies.c.kind == kind, tallies.c.value != 0)
     found: dict[str, dict[str, float]] = defaultdict(dict)
-    for row in connection.execute(query.where(tallies.c.line == line) if line else query):
+    for row in connection.execute(query):
         found[row.line][row.name] = row.value
     return found

@@ -17,6 +17,7 @@ from sightgate.adapters.web import Anyone, Id, Viewer
 from sightgate.errors import NotFoundError, RefusedError, SightgateError
 from sightgate.events.public import decision_json
 from sightgate_ingest import upload
+from sightgate_retraining.routes import model_routes
 from sightgate_review import web
 from sightgate_review.routes.pages import OPEN_PATHS
 from sightgate_station.guard import Guard, unavailable
@@ -49,6 +50,7 @@ def create_app(station: Station) -> FastAPI:
     if "review" in station.services:
         app.include_router(upload.case_routes(station.case_intake))
         web.mount(app, station.desk)
+        app.include_router(model_routes(station.workshop))
         open_paths |= OPEN_PATHS
     app.add_middleware(Guard, station.backend.database, open_paths)
 

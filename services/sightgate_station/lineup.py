@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from sightgate.adapters.catalogue import Release
 from sightgate.errors import SightgateError
 from sightgate.recipe import Recipe
 from sightgate.rules.domain import check_metadata
@@ -11,19 +10,16 @@ from sightgate.runtime.package import Package
 from sightgate_station.backends import Backend
 
 _ESSENTIAL = ("ingest", "odd", "inference", "decision")
-SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor")
+SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor", "retraining")
 
 
-def publish(backend: Backend, recipe: Recipe) -> Release:
-    """Store the recipe and its model, and load that before any frame is stamped with it."""
+def with_stored_model(backend: Backend, recipe: Recipe) -> Recipe:
+    """Its `model` is a folder before, and an id after."""
     package = Package.read_folder(Path(recipe.model)) if recipe.model else None
     # An upload may declare what the recipe leaves out. A watched folder cannot.
     if package and (doubts := check_metadata(recipe.metadata, package.card.metadata, complete=bool(recipe.watch))):
         raise SightgateError(f"The line {recipe.line} cannot start: {' '.join(doubt.text for doubt in doubts)}")
-    release = backend.catalogue.publish(recipe, package)
-    if package:
-        backend.inference.load(package.id)
-    return release
+    return recipe.model_copy(update={"model": backend.catalogue.keep(package) if package else None})
 
 
 def check_setup(state: Path | None, recipes: Sequence[Recipe], services: Collection[str]) -> None:

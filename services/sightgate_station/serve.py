@@ -107,6 +107,7 @@ def run_serve(
             listeners=[feed(jsonl=jsonl)],
             keep_days=keep_days,
             keep_records_days=keep_records_days,
+            cache=state,
         )
         for line, release in station.lines.items():
             _log.info("Line %s: %s", line, _describe(release))

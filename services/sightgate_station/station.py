@@ -6,11 +6,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from sightgate.adapters import lines
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.outbox import Outbox
-from sightgate.adapters.retry import retry, until_it_works
+from sightgate.adapters.retry import every, retry, until_it_works
 from sightgate.events.topics import Subscription
 from sightgate.parallel import WORKERS, one_thread_per_frame
 from sightgate.recipe import Recipe
@@ -22,14 +23,17 @@ from sightgate_explanation import service as explanation
 from sightgate_explanation.requested import Requests
 from sightgate_inference import service as inference
 from sightgate_ingest.folder import FolderSource
+from sightgate_ingest.following import Follower
 from sightgate_ingest.intake import Intake
 from sightgate_monitor import service as monitor
 from sightgate_odd import service as odd
+from sightgate_retraining.service import Retraining
+from sightgate_retraining.workshop import Workshop
 from sightgate_review import alerts
 from sightgate_review import service as review
 from sightgate_review.desk import Desk
 from sightgate_station.backends import Backend
-from sightgate_station.lineup import SERVICES, check_setup, publish
+from sightgate_station.lineup import SERVICES, check_setup, with_stored_model
 from sightgate_station.waiting import Waiters
 
 TICK_SECONDS = 0.1
@@ -48,20 +52,30 @@ class Station:
         listeners: Sequence[Subscription] = (),
         keep_days: Mapping[Outcome, float] | None = None,
         keep_records_days: float | None = None,
+        cache: Path = Path(),
     ) -> None:
-        """`listeners` get events only in a station. In a plant, programs subscribe to Kafka."""
+        """`listeners` get events only in a station. In a plant, programs subscribe to Kafka.
+
+        `cache` is the folder for what a plant's process keeps on its own disk.
+        """
         check_setup(backend.state, recipes, services)
         self.backend, self.services = backend, services
         self._keep_days, self._keep_records_days = keep_days, keep_records_days
         store, database, catalogue = backend.store, backend.database, backend.catalogue
         frames = FrameReader(store, catalogue)
         # In the order of draining. In a station, an event is safe only once all that it caused has been handled.
-        self._outboxes = {owner: Outbox(database, owner) for owner in ("ingest", "review", "decision", "monitor")}
+        self._outboxes = {
+            owner: Outbox(database, owner) for owner in ("ingest", "review", "decision", "monitor", "retraining")
+        }
         if set(self._outboxes) & set(services):
             database.check()
-        self.lines = {recipe.line: publish(backend, recipe) for recipe in recipes if "ingest" in services}
-        for release in self.lines.values():
-            lines.register(database, release)
+        stored = [with_stored_model(backend, recipe) for recipe in recipes if "ingest" in services]
+        self._follower = Follower(stored, database, catalogue, backend.inference.load)
+        self.lines = self._follower.lines
+        self.workshop = Workshop(
+            database=database, store=store, catalogue=catalogue, outbox=self._outboxes["retraining"]
+        )
+        self._retraining = Retraining(self.workshop, (backend.state or cache) / "retraining")
         self.intake = Intake(self.lines, store, database, self._outboxes["ingest"], catalogue)
         self.desk = Desk(database=database, store=store, catalogue=catalogue, outbox=self._outboxes["review"])
         watched = [(recipe.line, recipe.watch) for recipe in recipes if recipe.watch and "ingest" in services]
@@ -121,6 +135,7 @@ class Station:
                 TICK_SECONDS,
                 partial(self._handlers["decision"][0].handle, [pb.Tick()]),
             ),
+            ("ingest", "following releases", 1, self._follower.follow),
             ("decision", "deleting what has expired", 60, self._prune),
             ("review", "tidying the queue", 5, partial(review.tidy, self.desk)),
             ("review", "watching the monitor", 5, partial(alerts.watch_monitor, self.desk, time.time())),
@@ -133,8 +148,9 @@ class Station:
         ]
         return [
             *((owner, partial(outbox.relay, self.bus)) for owner, outbox in self._outboxes.items()),
-            *((service, partial(_every, seconds, name, work)) for service, name, seconds, work in timed),
+            *((service, partial(every, seconds, name, work)) for service, name, seconds, work in timed),
             ("ingest", self._watch_load),
+            ("retraining", self._retraining.run),
             ("explanation", partial(self._requests.answer, self.bus)),
         ]
 
@@ -153,10 +169,3 @@ class Station:
         for owner, outbox in self._outboxes.items():
             while owner in self.services and await until_it_works("draining", outbox.backlog) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(TICK_SECONDS)
-
-
-async def _every(seconds: float, name: str, work: Callable[[], object]) -> None:
-    """`work` returns something true if more is waiting, and then runs again sooner."""
-    while True:
-        is_behind = await until_it_works(name, work)
-        await asyncio.sleep(TICK_SECONDS if is_behind else seconds)

@@ -93,7 +93,7 @@ def _counts(corner: str, counts: dict[str, dict[str, int]]) -> Table:
     return table
 
 
-def _print_facts(facts: Sequence[tuple[str, object]]) -> None:
+def print_facts(facts: Sequence[tuple[str, object]]) -> None:
     width = max(len(name) for name, _ in facts)
     for name, value in facts:
         out.print(Text.assemble((f"{plain(name):<{width}}  ", "bold"), plain(value)), soft_wrap=True)
@@ -111,7 +111,7 @@ def print_model(model: "Model", folder: object) -> None:
     ]
     if card.training.held_out_auroc is not None:
         facts.append(("Held-out AUROC", f"{card.training.held_out_auroc:.4f}"))
-    _print_facts(facts)
+    print_facts(facts)
     out.print()
     out.print(_counts("Held-out images", card.training.held_out_outcomes))
     if card.aim.cost_ratio is None and not card.aim.fence and not card.bound.meets(card.aim.max_escape_rate):
@@ -133,7 +133,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     if evaluation.calibration_error is not None:
         by_chance = f"({evaluation.calibration_floor:.4f} if it were perfectly calibrated)"
         facts.append(("Expected calibration error", f"{evaluation.calibration_error:.4f} {by_chance}"))
-    _print_facts(facts)
+    print_facts(facts)
     tables = {
         "Outcome": evaluation.outcomes,
         "Model's label": evaluation.confusion,

@@ -145,9 +145,11 @@ def _inspect_frame(model: Model, path: Path, view: str, bit_depth: int | None, m
     )
 
 
-def inspect_pixels(model: Model, pixels: Pixels, view: str) -> tuple[Verdict, Scored]:
+def inspect_pixels(
+    model: Model, pixels: Pixels, view: str, metadata: Mapping[str, str] | None = None
+) -> tuple[Verdict, Scored]:
     """One decoded frame's verdict, before the part's other views and the risk level have their say."""
-    return _examine(model, pixels, view, {})[:2]
+    return _examine(model, pixels, view, metadata or {})[:2]
 
 
 def _examine(

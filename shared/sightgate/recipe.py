@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from sightgate.errors import SightgateError
 from sightgate.monitor_settings import MonitorSettings
+from sightgate.retraining_settings import RetrainingSettings
 from sightgate.rules.aim import Aim
 from sightgate.rules.judge import Policy
 from sightgate.rules.shifts import Shifts
@@ -44,6 +45,7 @@ class Recipe(BaseModel):
     shift_starts: Annotated[tuple[Annotated[int, Field(ge=0, le=23)], ...], Field(min_length=1)] = (6, 14, 22)
     time_zone: ZoneInfo = ZoneInfo("UTC")
     monitor: MonitorSettings = MonitorSettings()
+    retraining: RetrainingSettings = RetrainingSettings()
 
     @property
     def shifts(self) -> Shifts:
@@ -91,7 +93,9 @@ def read_recipe(path: Path) -> Recipe:
     if recipe.model is not None and recipe.views:
         raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")
     model = None if recipe.model is None else str(path.parent / recipe.model)
-    return recipe.model_copy(update={"model": model, "watch": watch})
+    folders = (str(folder) if (folder := path.parent / name).is_dir() else name for name in recipe.retraining.backbones)
+    retraining = recipe.retraining.model_copy(update={"backbones": tuple(folders)})
+    return recipe.model_copy(update={"model": model, "watch": watch, "retraining": retraining})
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -15,6 +15,7 @@ from deploy.local.servers import running_servers
 from sightgate.imaging.decode import decode_image
 from sightgate.parallel import stream_map
 from sightgate.simulator.line import run_line, write_dataset
+from sightgate_station.lineup import SERVICES
 from tests.benchmarks.common import report
 from tests.faults.plant import running_plant
 from tests.helpers import run, served, signed_in, write
@@ -44,9 +45,7 @@ def throughput(_, scratch):
     with served(scratch / "state", "--model", scratch / "line-model") as (_, client):
         _line("station", client.base_url.port, signed_in(scratch / "state", "camera"), files, bare)
     with tempfile.TemporaryDirectory() as folder, running_servers(Path(folder)) as servers:
-        replicas = dict.fromkeys(("ingest", "odd", "inference", "decision", "explanation", "review", "monitor"), 1) | {
-            "triton": 2
-        }
+        replicas = dict.fromkeys(SERVICES, 1) | {"triton": 2}
         with running_plant(servers.settings, scratch, replicas, ["--model", scratch / "line-model"]) as (_, (port,)):
             share = _line("plant", port, signed_in(servers.settings, "camera"), files, bare)
     report("plant against the bare model", f"{share:.0%}", "30% or more", share >= 0.3)

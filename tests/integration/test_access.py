@@ -25,7 +25,8 @@ ALLOWED = {
         *PEOPLE,
     ): "GET /lines/{line}/ready, GET /inspections/{inspection}, GET /static/{name}, GET /openapi.json",
     ("viewer's token", *PEOPLE): "GET /, GET /review, GET /audit, GET /collect, GET /upload, GET /history, GET /part, "
-    "GET /account, GET /people, GET /decisions, GET /objects/{key}, GET /api/lines, GET /api/queues, GET /api/history, "
+    "GET /account, GET /models, GET /api/models, GET /api/reports/{job}, "
+    "GET /people, GET /decisions, GET /objects/{key}, GET /api/lines, GET /api/queues, GET /api/history, "
     "GET /api/history.csv, GET /api/parts/{inspection}, GET /api/frames/{ref}/{number}/thumbnail, "
     "GET /api/frames/{ref}/{number}/tiles/{level}/{column}/{row}, GET /api/frames/{ref}/{number}/proposal, "
     "GET /api/frames/{ref}/{number}/explanations/{method}",
@@ -33,9 +34,11 @@ ALLOWED = {
     (*PEOPLE[1:],): "POST /api/claims, POST /api/claims/keep, POST /api/parts/{inspection}/claim, "
     "POST /api/items/{item}/answer, POST /api/answers/{answer}/undo, POST /api/lines/{line}/causes, "
     "POST /api/lines/{line}/sheet, POST /api/lines/{line}/labels, POST /api/lines/{line}/cases, "
-    "POST /api/lines/{line}/stop, POST /api/lines/{line}/acknowledgements, "
+    "POST /api/lines/{line}/stop, GET /api/lines/{line}/proposals, POST /api/lines/{line}/acknowledgements, "
     "POST /api/frames/{ref}/{number}/explanations/{method}",
-    (*PEOPLE[2:],): "POST /api/lines/{line}/resume",
+    (*PEOPLE[2:],): "POST /api/lines/{line}/resume, POST /api/lines/{line}/training, "
+    "DELETE /api/lines/{line}/training, POST /api/lines/{line}/approval, POST /api/lines/{line}/dismissal, "
+    "POST /api/lines/{line}/waivers, POST /api/lines/{line}/rollback",
     ("camera", *PEOPLE[2:]): "POST /lines/{line}/frames",
     ("admin",): "GET /api/accounts, POST /api/accounts, PATCH /api/accounts/{name}, POST /api/accounts/{name}/link, "
     "POST /api/tokens, DELETE /api/tokens/{name}",

@@ -10,7 +10,7 @@ from sightgate.errors import NotFoundError
 
 _STATIC = Path(__file__).parent.parent / "static"
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-PAGES = ("/", "/review", "/audit", "/collect", "/upload", "/history", "/part", "/account", "/people")
+PAGES = ("/", "/review", "/audit", "/collect", "/upload", "/history", "/models", "/part", "/account", "/people")
 # All that is served with no login: the login page and what it needs.
 OPEN_PATHS = {"/login", "/api/login", "/api/login/link", "/login/oidc", "/login/oidc/callback"}
 OPEN_PATHS |= {"/static/login.js", "/static/style.css", "/static/icon.svg"}

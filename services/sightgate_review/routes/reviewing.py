@@ -85,6 +85,10 @@ def review_routes(desk: Desk, pictures: Pictures) -> APIRouter:
     def claim_sheet(who: Reviewer, line: Id) -> dict[str, Any]:
         return collect.claim_sheet(desk, who, line)
 
+    @routes.get("/lines/{line}/proposals")
+    def proposals(who: Reviewer, line: Id) -> dict[str, str]:
+        return collect.proposals_for(desk, who, line)
+
     @routes.post("/lines/{line}/labels")
     def save_sheet(
         who: Reviewer, line: Id, choices: Annotated[list[collect.Choice], Body(max_length=1000)]

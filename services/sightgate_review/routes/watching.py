@@ -5,10 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from fastapi.responses import StreamingResponse
 
-from sightgate.adapters.web import Engineer, Id, Reviewer, Viewer
+from sightgate.adapters.web import Engineer, Id, Note, Reviewer, Viewer
 from sightgate.errors import SightgateError
 from sightgate_review import alerts, history, overview, parts
-from sightgate_review.answers import Note
 from sightgate_review.desk import Desk
 from sightgate_review.pictures import Pictures
 

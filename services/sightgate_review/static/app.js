@@ -9,6 +9,7 @@ const PAGES = {
   "/collect": ["Collect", "collect", "reviewer", true],
   "/upload": ["Upload", "upload", "reviewer", true],
   "/history": ["History", "history", "viewer", true],
+  "/models": ["Models", "models", "viewer", true],
   "/people": ["People", "people", "admin", true],
   "/part": ["Part", "part", "viewer", false],
   "/account": ["Account", "account", "viewer", false],

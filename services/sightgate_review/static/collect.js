@@ -1,5 +1,5 @@
 // A sheet of frames with their suggested labels. The person corrects the wrong ones.
-import { address, post, query, url } from "./api.js";
+import { address, get, post, query, url } from "./api.js";
 import { held } from "./claims.js";
 import { ask, button, counted, empty, fill, h, onKeys, select } from "./dom.js";
 
@@ -11,6 +11,9 @@ export default async function collectPage(main, queues) {
   if (!line) return void fill(main, empty("No line is collecting", "A line collects labels when its recipe names no model."));
   const [palette, grid, summary] = [h("div.row"), h("div.sheet"), h("p.quiet", { role: "status" })];
   const save = button("Save sheet", saveSheet, "primary", "S");
+  // Labels must not change while a person is reading them, so newer proposals wait for a click.
+  const refresh = Object.assign(button("", showProposals, "", "P"), { hidden: true });
+  let newer = [];
   const chooseLine = (event) => location.assign(address("/collect", { line: event.target.value }));
   let [classes, tiles, brush] = [[], [], null];
 
@@ -56,12 +59,24 @@ export default async function collectPage(main, queues) {
     classes = [...new Set([...classes, ...sheet.classes])];
     tiles = sheet.parts.map(tileOf);
     save.disabled = !tiles.length;
+    refresh.hidden = true;
     const list = (counts, names = {}) => Object.entries(counts).map(([name, count]) => `${count} ${names[name] ?? name}`).join(", ");
     const labelled = Object.keys(sheet.counts).length ? `Labelled so far: ${list(sheet.counts)} (${list(sheet.provenances, PROVENANCES)}).` : "Nothing is labelled yet.";
     summary.textContent = `${counted(sheet.waiting, "part")} waiting. ${labelled} Arrow keys move, a number labels, Z opens a frame in full.`;
     const enlarge = (tile) => h("a.enlarge", { href: `/part?id=${tile.inspection}`, target: "_blank", tabIndex: -1, ariaLabel: "Open in full" }, "↗");
     fill(grid, tiles.length ? tiles.map((tile) => h("div", tile.element, enlarge(tile))) : empty("Nothing to label", "Frames appear here as the line runs."));
     pick(brush);
+  }
+
+  async function findProposals() {
+    const proposals = await get(url`/api/lines/${line}/proposals`);
+    newer = tiles.filter((tile) => tile.provenance === "stood" && (proposals[tile.item] ?? tile.label) !== tile.label).map((tile) => [tile, proposals[tile.item]]);
+    fill(refresh, refresh.firstChild, `Show ${counted(newer.length, "new proposal")}`).hidden = !newer.length;
+  }
+
+  function showProposals() {
+    for (const [tile, name] of newer.filter(([each]) => each.provenance === "stood")) draw(Object.assign(tile, { label: name, chosen: name, is_proposed: true }));
+    refresh.hidden = true;
   }
 
   async function saveSheet() {
@@ -83,7 +98,7 @@ export default async function collectPage(main, queues) {
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[key];
     if (step) return () => tiles[at < 0 ? 0 : at + step]?.element.focus();
     if (/^[1-9]$/.test(key) && classes[key - 1]) return () => (at >= 0 && isWalking ? label(tiles[at], classes[key - 1]) : pick(classes[key - 1]));
-    return { n: addClass, s: () => save.click(), z: () => tiles[at]?.element.nextSibling.click() }[key];
+    return { n: addClass, p: showProposals, s: () => save.click(), z: () => tiles[at]?.element.nextSibling.click() }[key];
   });
   // After a click, a number picks the next class. It must not relabel the frame that was clicked.
   let isWalking = false;
@@ -91,7 +106,7 @@ export default async function collectPage(main, queues) {
   addEventListener("pointerdown", () => (isWalking = false));
   addEventListener("beforeunload", (event) => tiles.some((tile) => tile.provenance !== "stood") && event.preventDefault());
   const chooser = select({ ariaLabel: "Line", value: line, onchange: chooseLine }, lines.map((name) => [name]));
-  fill(main, h("div.stack", h("div.row.sticky", chooser, palette, h("span.grow"), save), summary, grid));
+  fill(main, h("div.stack", h("div.row.sticky", chooser, palette, h("span.grow"), refresh, save), summary, grid));
   await load();
-  return (latest) => !tiles.length && latest.find((each) => each.line === line)?.collect && load();
+  return (latest) => (tiles.length ? findProposals() : latest.find((each) => each.line === line)?.collect && load());
 }

@@ -19,7 +19,7 @@ Backbones = Annotated[
 ]
 Jsonl = Annotated[bool, Option("--jsonl", help="Print one JSON object a line.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
-State = Annotated[Path, Option(help="Where a station keeps its ledger and frames. A plant has no such folder.")]
+State = Annotated[Path, Option(help="Where a station keeps its ledger and frames. A plant only caches features there.")]
 Part = Annotated[str, Argument(metavar="PART", help="A part's name, or an inspection's id.")]
 DEFAULT_STATE = Path("sightgate-state")
 

@@ -40,12 +40,18 @@ class Release:
 class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.release = lru_cache(256)(self._read_release)
+        self.release, self.card = lru_cache(256)(self._read_release), lru_cache(256)(self._read_card)
 
     def publish(self, recipe: Recipe, package: Package | None) -> Release:
-        if package:
-            package.write(lambda name, content: self._store.put(f"models/{package.id}/{name}", content))
-        content = recipe.model_copy(update={"model": package.id if package else None}).model_dump_json().encode()
+        return self.stamp(recipe.model_copy(update={"model": self.keep(package) if package else None}))
+
+    def keep(self, package: Package) -> str:
+        package.write(lambda name, content: self._store.put(f"models/{package.id}/{name}", content))
+        return package.id
+
+    def stamp(self, recipe: Recipe) -> Release:
+        """The recipe's `model` is the id of one that is kept."""
+        content = recipe.model_dump_json().encode()
         version = hashlib.sha256(content).hexdigest()[:16]
         self._store.put(f"recipes/{version}.json", content)
         return self.release(version)
@@ -53,10 +59,12 @@ class Catalogue:
     def package(self, model: str) -> Package:
         return Package.read(lambda name: self._store.get(f"models/{model}/{name}"), f"models/{model}")
 
+    def _read_card(self, model: str) -> ModelCard:
+        return ModelCard.from_json(self._store.get(f"models/{model}/{CARD}"))
+
     def _read_release(self, version: str) -> Release:
         try:
             recipe = Recipe.model_validate_json(self._store.get(f"recipes/{version}.json"))
-            card = ModelCard.from_json(self._store.get(f"models/{recipe.model}/{CARD}")) if recipe.model else None
-            return Release(version, recipe, card)
+            return Release(version, recipe, self.card(recipe.model) if recipe.model else None)
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise ModelError(f"The recipe {version!r} or its model is missing from the store, or damaged.") from error

@@ -27,15 +27,15 @@ class FrameReader:
         self._catalogue = catalogue
         self._prepared = lru_cache(_KEPT)(self._prepare)
 
-    def pixels(self, frame: pb.Frame) -> Pixels:
-        return self._decode(frame.key, frame.recipe)
+    def pixels(self, frame: pb.Frame, bit_depth: int | None = None) -> Pixels:
+        return self._decode(frame.key, frame.recipe, bit_depth)
 
     def prepared(self, frame: pb.Frame) -> PreparedFrame:
         return self._prepared(frame.key, frame.recipe, frame.view)
 
-    def _decode(self, key: str, recipe: str) -> Pixels:
+    def _decode(self, key: str, recipe: str, bit_depth: int | None = None) -> Pixels:
         try:
-            return decode_image(self._store.get(key), self._catalogue.release(recipe).bit_depth)
+            return decode_image(self._store.get(key), bit_depth or self._catalogue.release(recipe).bit_depth)
         except FileNotFoundError as error:
             raise UnreadableImageError("is missing from the store.") from error
 

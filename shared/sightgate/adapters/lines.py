@@ -13,24 +13,35 @@ from sightgate.adapters.tables.ledger import lines
 _STOPPED = sql.select(lines.c.line, lines.c.note).where(lines.c.is_stopped)
 
 
-def register(database: Database, release: Release) -> None:
-    """Put a new recipe, and a new model, on record."""
+def register(database: Database, release: Release, base: str | None = None, approved_by: str | None = None) -> None:
+    """Put a new recipe, and a new model, on record.
+
+    Where a release put the model in force, `base` is the one in the recipe's file. Nobody approves an automatic one.
+    """
     line, model = release.recipe.line, release.recipe.model
     with database.transaction() as connection:
         database.lock(connection, f"line/{line}")
         now, before = database.now(connection), connection.execute(lines.select().where(lines.c.line == line)).first()
-        if before and before.recipe == release.version:
+        values = {"recipe": release.version, "model": model or "", "base": model or "" if base is None else base}
+        if before and (before.recipe, before.base) == (release.version, values["base"]):
             return
-        values = {"recipe": release.version, "model": model or ""}
         if before:
             connection.execute(lines.update().where(lines.c.line == line), values)
         else:
             running = {"is_stopped": False, "switched_by": "", "switched_at": 0, "note": ""}
             connection.execute(lines.insert(), values | running | {"line": line})
-        details = {"recipe": {"version": release.version, "settings": release.recipe.model_dump(mode="json")}}
+        details: dict[str, dict[str, object]] = {
+            "recipe": {"version": release.version, "settings": release.recipe.model_dump(mode="json")}
+        }
         if values["model"] != (before.model if before else ""):
-            details["release"] = {"model": values["model"], "replaces": before.model if before else ""}
-        entries = [chain.Entry(at=now, kind=kind, actor="", line=line, details=told) for kind, told in details.items()]
+            replaces = before.model if before else ""
+            details["release"] = {"model": values["model"], "replaces": replaces, "is_automatic": approved_by == ""}
+        entries = [
+            chain.Entry(
+                at=now, kind=kind, actor=approved_by or "" if kind == "release" else "", line=line, details=told
+            )
+            for kind, told in details.items()
+        ]
         chain.log(connection, "ingest", *entries)
 
 

@@ -6,6 +6,7 @@ import sqlalchemy as sql
 
 from sightgate.adapters.database import Database
 from sightgate.adapters.tables.ledger import decisions, inspections, journal
+from sightgate.adapters.tables.review import tallies
 from sightgate.errors import NotFoundError
 from sightgate.v1 import events_pb2 as pb
 
@@ -21,6 +22,12 @@ def standing(connection: sql.Connection, ids: Collection[str]) -> dict[str, pb.D
     """The highest revision of those that have one, with any evidence that has come in since."""
     states = connection.scalars(sql.select(inspections.c.state).where(inspections.c.inspection.in_(ids)))
     return {state.inspection: state for state in map(pb.Decision.FromString, states) if state.revision}
+
+
+def tallied(connection: sql.Connection, kind: str, line: str) -> dict[str, float]:
+    """The review service's sums that are not zero, such as labels by class or waiting parts by pile."""
+    query = tallies.select().where(tallies.c.kind == kind, tallies.c.line == line, tallies.c.value != 0)
+    return {row.name: row.value for row in connection.execute(query)}
 
 
 def revisions(database: Database, inspection: str) -> list[pb.Decision]:

@@ -11,6 +11,7 @@ from sqlalchemy import exc
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_PAUSE_WHEN_BEHIND = 0.1
 
 
 class ConflictError(Exception):
@@ -42,3 +43,10 @@ async def retry(name: str, work: Callable[[], Awaitable[T]], when: Callable[[Exc
 async def until_it_works(name: str, work: Callable[[], T]) -> T:
     """Run `work` off the event loop, again and again if it raises."""
     return await retry(name, partial(asyncio.to_thread, work))
+
+
+async def every(seconds: float, name: str, work: Callable[[], object]) -> None:
+    """`work` returns something true if more is waiting, and then runs again sooner."""
+    while True:
+        is_behind = await until_it_works(name, work)
+        await asyncio.sleep(_PAUSE_WHEN_BEHIND if is_behind else seconds)

@@ -13,6 +13,7 @@ SESSION_COOKIE = "sightgate_session"
 # PostgreSQL's text cannot hold a zero byte.
 NO_ZERO_BYTE = r"^[^\x00]*$"
 Id = Annotated[str, StringConstraints(max_length=500, pattern=NO_ZERO_BYTE)]
+Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=NO_ZERO_BYTE)]
 
 
 def _needs(what: str, allows: Callable[[Identity], bool]) -> Callable[[Request], Awaitable[Identity]]:

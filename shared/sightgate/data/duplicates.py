@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from sightgate.arrays import Flags, Floats
+from sightgate.arrays import Flags, Floats, Integers
 from sightgate.runtime.package import Package, pack_arrays
 
 SEEN_FILE = "seen.npz"
@@ -47,6 +47,12 @@ class Seen:
     def unpack(cls, package: Package) -> "Seen":
         arrays = package.arrays(SEEN_FILE)
         return cls(arrays["thumbnails"], arrays["defective"], float(arrays["tolerance"]))
+
+
+def nearest(known: Floats, thumbnails: Floats) -> tuple[Floats, Integers]:
+    """Each thumbnail's distance from the closest known one, and that one's row."""
+    distances, rows = _index(known).kneighbors(thumbnails.astype(float), n_neighbors=1)
+    return distances[:, 0], rows[:, 0]
 
 
 def _index(thumbnails: Floats) -> NearestNeighbors:

@@ -1,5 +1,6 @@
 """One labelled frame."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,6 +31,17 @@ class Sample:
     def labelled(self, good_folders: Collection[str]) -> "Sample":
         good = self.folder.casefold() in map(str.casefold, good_folders)
         return replace(self, label=GOOD) if good else self
+
+
+def presentations(samples: Sequence[Sample], *, by_view: bool) -> list[tuple[str, int]]:
+    """Each sample's part and shot number. A part's first shots of all views were taken together, and so on."""
+    shots: Counter[tuple[str, str]] = Counter()
+    keys = []
+    for sample in samples:
+        slot = (sample.part, sample.view if by_view else "")
+        keys.append((sample.part, shots[slot]))
+        shots[slot] += 1
+    return keys
 
 
 def some_of(names: Sequence[object], most: int = 3) -> str:

@@ -1,6 +1,6 @@
 """A labelled folder, inspected: one case for each time that a part was presented."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sightgate.data.dataset import Dataset, mark_good
 from sightgate.data.duplicates import Seen
-from sightgate.data.sample import Sample, some_of
+from sightgate.data.sample import Sample, presentations, some_of
 from sightgate.errors import DataError
 from sightgate.inspection import Result, inspect_cases
 from sightgate.progress import Progress
@@ -56,12 +56,7 @@ def inspect_samples(
     dataset: Dataset, samples: Sequence[Sample], model: Model, bit_depth: int | None, progress: Progress
 ) -> tuple[list[Case], list[str]]:
     """The cases that the model was not trained on, and warnings about the others."""
-    shots: Counter[tuple[str, str]] = Counter()
-    keys = []
-    for sample in samples:
-        slot = (sample.part, sample.view if len(model.card.views) > 1 else "")
-        keys.append((sample.part, shots[slot]))
-        shots[slot] += 1
+    keys = presentations(samples, by_view=len(model.card.views) > 1)
     frames = [(sample.path, sample.view, key) for sample, key in zip(samples, keys, strict=True)]
     results = list(inspect_cases(model, frames, bit_depth, progress, {s.path: s.metadata for s in samples}))
     scored = [(sample, result.thumbnail) for sample, result in zip(samples, results, strict=True)]

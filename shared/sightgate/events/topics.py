@@ -23,7 +23,7 @@ TOPICS: dict[type[Message], str] = {
     pb.ReviewSubmitted: "reviews.submitted",
     pb.AlertRaised: "alerts",
 }
-_FULL_ENOUGH, _LONGEST_GATHERING = 32, 0.1
+_FULL_ENOUGH, _SLOW, _LONGEST_GATHERING = 32, 0.025, 0.1
 DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
@@ -48,7 +48,7 @@ class Subscription:
     def rest_after(self, events: int, took: float) -> float:
         if events >= min(self.batch, _FULL_ENOUGH):
             return 0
-        return min(3 * took, _LONGEST_GATHERING) if self.gathers_under_load else self.rest_seconds
+        return min(3 * took, _LONGEST_GATHERING) if self.gathers_under_load and took > _SLOW else self.rest_seconds
 
 
 class Bus(Protocol):

@@ -1,6 +1,7 @@
 """Which files in a folder are frames."""
 
 import os
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +30,13 @@ def walk_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[
             yield from walk_files(folder / name, _above | {real})
         else:
             yield folder / name
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader never finds part of the file, even after the writer was killed."""
+    partial = path.with_name(f".{uuid.uuid4().hex}")
+    partial.write_bytes(content)
+    partial.replace(path)
 
 
 def printable(path: Path | str) -> str:

@@ -1,7 +1,7 @@
 """A loaded model: prepared frames in, evidence and heat maps out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,12 +34,12 @@ class Scored:
 class Model:
     """Safe to share between threads. Loading one runs its self-test."""
 
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: Package, backbone: Callable[[bytes], Backbone] = Backbone) -> None:
         self.package = package
         self.id = package.id
         self.card = package.card
         members = range(len(self.card.members))
-        self._backbones = [Backbone(package.files[f"member-{member}.onnx"]) for member in members]
+        self._backbones = [backbone(package.files[f"member-{member}.onnx"]) for member in members]
         self._heads: dict[str, list[Heads]] = {}
         for number, view in enumerate(self.card.views):
             arrays = package.arrays(f"view-{number}.npz")

@@ -59,12 +59,12 @@ def assess(
     for view, fit in fits.items():
         samples = [frame.sample for frame in fit.data.frames]
         labels = np.array([classes.index(s.label) if s.defective else -1 for s in samples])
-        used = np.flatnonzero((fit.folds != HELD_OUT) & ((labels < 0) | shows_defect[view]))
+        used = np.flatnonzero((fit.folds != HELD_OUT) & fit.is_fresh & ((labels < 0) | shows_defect[view]))
         fusion[view] = calibrate(names, [readings[view][frame] for frame in used.tolist()], labels[used], classes)
         observations += [
             Observation(part=sample.part, view=view, label=sample.label, evidence=fusion[view].evidence(reading))
-            for sample, reading, fold in zip(samples, readings[view], fit.folds, strict=True)
-            if (fold == HELD_OUT) == held_out
+            for sample, reading, fold, is_fresh in zip(samples, readings[view], fit.folds, fit.is_fresh, strict=True)
+            if is_fresh and (fold == HELD_OUT) == held_out
         ]
     limits, bound = set_limits(observations, aim, approximate=not held_out)
     return Assessment(fusion=fusion, limits=limits, bound=bound, observations=observations)

@@ -113,9 +113,9 @@ def _choose_probes(judge: _Judge, readings: Sequence[Sequence[Reading]], rng: np
     data = judge.fit.data
     wanted = int(np.clip(len(data.examples) // EXAMPLES_FOR_A_PROBE, FEWEST_PROBES, MOST_PROBES))
     by_label: dict[str, dict[str, int]] = defaultdict(dict)
-    for number in rng.permutation(len(data.frames)).tolist():
+    for number in np.argsort(data.seeds).tolist():
         sample = data.frames[number].sample
-        if judge.is_right(readings[number], sample.label):
+        if judge.fit.is_fresh[number] and judge.is_right(readings[number], sample.label):
             by_label[sample.label][sample.part] = number
 
     def probe(number: int) -> _Probe:

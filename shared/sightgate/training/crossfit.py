@@ -1,7 +1,7 @@
 """One view's heads, fitted so that every frame can be scored by heads that never saw its part."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,15 +14,34 @@ from sightgate.training.dropout import dropout_masks
 from sightgate.training.features import FeatureFile, Origin, ViewData
 from sightgate.training.layout import fit_layout_heads
 from sightgate.training.novelty import fit_novelty, sample_patches
-from sightgate.training.patch_head import Lessons, fit_patch_head
+from sightgate.training.patch_head import Lessons, Start, fit_patch_head
 from sightgate.training.plan import HELD_OUT
 from sightgate.training.texture_head import fit_locator, fit_texture_head
+
+_CONTINUED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    # By member.
+    heads: Sequence[PatchHead | TextureHead]
+    classes: Sequence[str]
+    parts: Collection[str]
+
+    def start(self, member: int, classes: Sequence[str], folds: int) -> Start | None:
+        """A texture head has a closed form, so there is nothing to continue."""
+        head, own = self.heads[member], [*self.classes]
+        if not isinstance(head, PatchHead) or len(head.bias) < folds:
+            return None
+        return Start(head, np.array([*(own.index(name) if name in own else -1 for name in classes), len(own)]))
 
 
 @dataclass(frozen=True, kw_only=True)
 class ViewFit:
     data: ViewData
     folds: Integers
+    # By frame: the backbones have not learnt from its part.
+    is_fresh: Flags
     # By fold, then by member. The heads of HELD_OUT are the ones that are served.
     heads: dict[int, list[Heads]]
 
@@ -87,6 +106,8 @@ def fit_view(
     shows_defect: Flags,
     classes: Sequence[str],
     novelty: list[dict[int, NoveltyHead]],
+    tuned: Collection[str],
+    predecessor: Predecessor | None,
     rng: np.random.Generator,
     progress: Progress,
 ) -> ViewFit:
@@ -95,9 +116,12 @@ def fit_view(
     layout: list[dict[int, LayoutHead]] = [{} for _ in data.members]
     if (labels == 0).any():
         usable = (folds != HELD_OUT) & ((labels == 0) | shows_defect)
-        lessons = _lessons(data, np.where(usable, labels, -1), folds, len(classes) + 1)
-        steps = int(np.clip(usable.sum() / 2, 200, 800))
-        heads = [fit_patch_head(file, lessons, int(folds.max()) + 1, steps, rng, progress) for file in data.members]
+        lessons = _lessons(data, np.where(usable, labels, -1), folds, len(classes) + 1, predecessor)
+        steps, count, heads = np.clip(usable.sum() / 2, 200, 800), int(folds.max()) + 1, []
+        for member, file in enumerate(data.members):
+            start = predecessor.start(member, classes, count) if predecessor else None
+            own_steps = int(steps * _CONTINUED_SHARE if start else steps)
+            heads.append(fit_patch_head(file, lessons, count, own_steps, rng, progress, start))
         class_heads = [{fold: _of_fold(head, fold) for fold in _all_folds(folds)} for head in heads]
         layout = [
             fit_layout_heads(data, file, means, folds, _all_folds(folds))
@@ -109,14 +133,17 @@ def fit_view(
     by_fold = {
         k: [Heads(first[k], second[k], third.get(k)) for first, second, third in members] for k in _all_folds(folds)
     }
-    return ViewFit(data=data, folds=folds, heads=by_fold)
+    is_fresh = np.array([frame.sample.part not in tuned for frame in data.frames])
+    return ViewFit(data=data, folds=folds, is_fresh=is_fresh, heads=by_fold)
 
 
 def _all_folds(folds: Integers) -> list[int]:
     return sorted({HELD_OUT, *folds.tolist()})
 
 
-def _lessons(data: ViewData, labels: Integers, folds: Integers, outputs: int) -> Lessons:
+def _lessons(
+    data: ViewData, labels: Integers, folds: Integers, outputs: int, predecessor: Predecessor | None
+) -> Lessons:
     frames = [example.frame for example in data.examples]
     drawn = np.array([example.origin is Origin.DRAWN for example in data.examples])
     return Lessons(
@@ -125,6 +152,7 @@ def _lessons(data: ViewData, labels: Integers, folds: Integers, outputs: int) ->
         marks=np.stack([example.marks for example in data.examples]),
         exact=np.array([example.exact for example in data.examples]),
         outputs=outputs,
+        is_new=np.array([bool(predecessor and f.sample.part not in predecessor.parts) for f in data.frames])[frames],
     )
 
 

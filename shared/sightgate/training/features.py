@@ -1,6 +1,7 @@
 """Each backbone runs once on each training frame. The features wait on disk, so memory does not grow with the set."""
 
 import math
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.arrays import Flags, Floats, Integers, Pixels
 from sightgate.errors import DataError, UnreadableImageError
 from sightgate.imaging.decode import read_image
 from sightgate.parallel import stream_map
@@ -25,6 +26,8 @@ from sightgate.training.survey import Frame
 
 DRAWN_DEFECTS = 400
 MOST_MIRRORED = 600
+# The mark of a patch outside the area that a person checked.
+UNKNOWN = -1.0
 # Degraded copies, where an augmentation is asked for: one of each frame, within these bounds.
 FEWEST_DEGRADED, MOST_DEGRADED = 400, 1200
 
@@ -40,7 +43,7 @@ class Origin(Enum):
 class Example:
     frame: int
     origin: Origin
-    # The share of each patch that is marked as defect: all zero where nothing is.
+    # The share of each patch that is marked as defect: all zero where nothing is. Or UNKNOWN.
     marks: Floats
     # Marked by a mask, not a box.
     exact: bool
@@ -83,6 +86,8 @@ class ViewData:
     members: Sequence[FeatureFile]
     # By member: (examples, features), averaged over the patches.
     means: list[Floats]
+    # By frame. Each depends on the picture alone, so a larger set reuses the copies that a smaller one made.
+    seeds: Integers
 
     @property
     def good_only(self) -> bool:
@@ -107,45 +112,48 @@ def extract_features(
     backbones: Sequence[Backbone],
     files: Sequence[FeatureFile],
     augment: Sequence[Sweep],
-    rng: np.random.Generator,
+    seed: int,
     progress: Progress,
 ) -> ViewData:
+    seeds = np.array([zlib.crc32(frame.thumbnail.tobytes(), zlib.crc32(b"%d" % seed)) for frame in frames])
     good = [number for number, frame in enumerate(frames) if frame.sample.label == GOOD]
     defective = [number for number, frame in enumerate(frames) if frame.sample.defective]
     # With no good class there is no patch head, and it alone learns from extra frames.
-    drawn = _spread(good, DRAWN_DEFECTS, len(frames), rng)
-    mirrored = _spread(good, min(len(good), MOST_MIRRORED), len(frames), rng)
-    mirrored += _spread(defective, min(2 * len(defective), MOST_MIRRORED) if good else 0, len(frames), rng)
+    drawn = _spread(good, DRAWN_DEFECTS, seeds)
+    mirrored = _spread(good, min(len(good), MOST_MIRRORED), seeds)
+    mirrored += _spread(defective, min(2 * len(defective), MOST_MIRRORED) if good else 0, seeds)
     degraded = np.zeros(len(frames), int)
     if augment:
         copies = int(np.clip(len(frames), FEWEST_DEGRADED, MOST_DEGRADED))
-        degraded = _spread(good + defective, copies, len(frames), rng)
-    seeds = rng.integers(2**63, size=len(frames))
+        degraded = _spread(good + defective, copies, seeds)
 
     def on_grid(marked: Flags) -> Floats:
         return np.asarray(cv2.resize(marked.astype(np.float32), size.grid[::-1], interpolation=cv2.INTER_AREA))
 
     def extract(number: int) -> tuple[list[FrameStats], list[tuple[Example, list[Floats]]]]:
-        frame, own_rng = frames[number], np.random.default_rng(seeds[number])
+        frame = frames[number]
+        for_mirror, for_fault, for_drawing = np.random.default_rng(seeds[number]).spawn(3)
         pixels = _read(frame, bit_depth)
         prepared, marks, exact = prepare(pixels, size), np.zeros(size.grid, np.float32), True
         marked = np.zeros(prepared.shape[:2], bool)
         if frame.annotation:
             drawing = frame.annotation.draw(frame.sample.path, frame.height, frame.width)
+            is_known = on_grid(frame.annotation.known(frame.height, frame.width)) >= 0.5
             marks, exact = on_grid(drawing), frame.annotation.mask is not None
+            marks[~is_known & (marks == 0)] = UNKNOWN
             marked = cv2.resize(drawing.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
         made: list[tuple[Origin, Pixels, Floats]] = [(Origin.REAL, prepared, marks)]
-        made += [(Origin.MIRRORED, *mirror(prepared, marks, own_rng)) for _ in range(mirrored[number])]
+        made += [(Origin.MIRRORED, *mirror(prepared, marks, for_mirror)) for _ in range(mirrored[number])]
         for _ in range(degraded[number]):
-            copy, moved = degrade(prepared, marked, augment, own_rng)
-            made.append((Origin.DEGRADED, copy, on_grid(moved)))
+            copy, moved = degrade(prepared, marked, augment, for_fault)
+            made.append((Origin.DEGRADED, copy, np.where(grid := on_grid(moved), grid, marks.clip(max=0))))
         measured = [measure(prepared, Size.of(pixels))]
         for _ in range(drawn[number]):
-            flawed, changed = draw_defect(prepared, own_rng)
+            flawed, changed = draw_defect(prepared, for_drawing)
             measured.append(measure(flawed, Size.of(pixels)))
             # Otherwise the head would learn that a degraded frame is a good one.
-            if augment and own_rng.random() < 0.5:
-                flawed, changed = degrade(flawed, changed, augment, own_rng)
+            if augment and for_drawing.random() < 0.5:
+                flawed, changed = degrade(flawed, changed, augment, for_drawing)
             made.append((Origin.DRAWN, flawed, on_grid(changed)))
         return measured, [
             (Example(number, origin, grid.ravel(), exact), [run(image).astype(np.float16) for run in backbones])
@@ -174,9 +182,11 @@ def extract_features(
         real=real,
         members=files,
         means=[np.stack(own) for own in means],
+        seeds=seeds,
     )
 
 
-def _spread(over: list[int], total: int, length: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def _spread(over: list[int], total: int, seeds: Integers) -> NDArray[np.intp]:
     """How many of `total` copies each frame gets."""
-    return np.bincount(np.resize(rng.permutation(over), total if over else 0).astype(int), minlength=length)
+    shuffled = sorted(over, key=seeds.__getitem__)
+    return np.bincount(np.resize(shuffled, total if over else 0).astype(int), minlength=len(seeds))

@@ -2,8 +2,8 @@
 
 import contextlib
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,59 +18,73 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.card import MemberCard, ModelCard, TrainingRecord
 from sightgate.runtime.model import pack_model
 from sightgate.runtime.package import Package
-from sightgate.training.assessment import Readings, assess
+from sightgate.runtime.preprocess import Size
+from sightgate.training.assessment import Assessment, Readings, assess
 from sightgate.training.campaign import verify_view
-from sightgate.training.crossfit import ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
+from sightgate.training.crossfit import Predecessor, ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
 from sightgate.training.degrade import Sweep
 from sightgate.training.export import export_backbone
 from sightgate.training.familiarity import fit_familiar
 from sightgate.training.features import FeatureFile, ViewData, extract_features
 from sightgate.training.intake import TrainingSet
-from sightgate.training.plan import HELD_OUT, assign_folds, choose_size
+from sightgate.training.lineage import Lineage
+from sightgate.training.member import Member
+from sightgate.training.plan import HELD_OUT
 from sightgate.training.precision import reduce_precision
 from sightgate.training.sources import Precision
 
 
-def fit_model(
-    taken: TrainingSet,
-    *,
-    sources: Sequence[str],
-    aim: Aim,
-    seed: int,
-    pattern: str | None,
-    input_size: int | None,
-    precision: Precision,
-    augment: Sequence[Sweep],
-    metadata: dict[str, list[str]],
-    scratch: Path,
-    progress: Progress,
-) -> Package:
-    rng = np.random.default_rng(seed)
-    samples = [frame.sample for frame in taken.frames]
-    classes = sorted({sample.label for sample in samples if sample.defective})
-    fold_of = assign_folds(samples, aim, rng, progress)
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    members: Sequence[Member]
+    # By view.
+    sizes: Mapping[str, Size]
+    # By part.
+    fold_of: Mapping[str, int]
+    aim: Aim
+    precision: Precision
+    seed: int = 0
+    pattern: str | None = None
+    augment: Sequence[Sweep] = ()
+    metadata: dict[str, list[str]] = field(default_factory=dict)
+    backbone: Callable[[bytes], Backbone] = Backbone
+    # Parts that the backbones have learnt from, which would flatter any limit.
+    tuned: Collection[str] = ()
+    # By view: heads to continue from.
+    predecessors: Mapping[str, Predecessor] = field(default_factory=dict)
+    # Frames that earlier models learnt from and this data set lacks. They may return.
+    forebears: Lineage | None = None
+
+
+def pretrained(sources: Sequence[str], progress: Progress) -> list[Member]:
     exported = [export_backbone(source) for source in progress.track(sources, "Backbones", len(sources))]
     if len({member.graph for member in exported}) < len(exported):
         raise SightgateError(f"Two of these backbones are the same network: {', '.join(sources)}.")
-    full = [Backbone(member.graph) for member in exported]
+    return [Member(MemberCard(backbone=e.name, licence=e.licence, precision="fp32"), e.graph) for e in exported]
+
+
+def fit_model(
+    taken: TrainingSet, plan: Plan, rng: np.random.Generator, scratch: Path, progress: Progress
+) -> tuple[Package, Assessment]:
+    classes = sorted({frame.sample.label for frame in taken.frames if frame.sample.defective})
+    full, aim, precision = [plan.backbone(member.graph) for member in plan.members], plan.aim, plan.precision
     with contextlib.ExitStack() as open_files:
         views = {}
-        for view in sorted({sample.view for sample in samples}):
-            frames = [frame for frame in taken.frames if frame.sample.view == view]
+        for view, size in plan.sizes.items():
             views[view] = extract_features(
-                frames,
-                size=choose_size(frames, input_size, progress),
+                [frame for frame in taken.frames if frame.sample.view == view],
+                size=size,
                 bit_depth=taken.bit_depth,
                 backbones=full,
                 files=[FeatureFile(open_files.enter_context(tempfile.TemporaryFile(dir=scratch))) for _ in full],
-                augment=augment,
-                rng=rng,
+                augment=plan.augment,
+                seed=plan.seed,
                 progress=progress,
             )
-        fits, shows_defect = _cross_fit(views, fold_of, classes, rng, progress)
+        fits, shows_defect = _cross_fit(views, plan, classes, rng, progress)
         readings: Readings = {view: fit.read_held_out(progress) for view, fit in fits.items()}
 
-    names = [member.name for member in exported]
+    names = [member.card.backbone for member in plan.members]
     assess_on = partial(assess, fits, shows_defect=shows_defect, names=names, classes=classes, aim=aim)
     served, fits, assessment = (
         (full, fits, assess_on(readings))
@@ -83,8 +97,8 @@ def fit_model(
     reduced = [None if run in full else run for run in served]
     card = ModelCard(
         members=tuple(
-            MemberCard(backbone=member.name, licence=member.licence, precision="fp32" if run in full else "int8")
-            for member, run in zip(exported, served, strict=True)
+            member.card if run in full else replace(member.card, precision="int8")
+            for member, run in zip(plan.members, served, strict=True)
         ),
         views={
             view: verify_view(
@@ -102,30 +116,33 @@ def fit_model(
         aim=aim,
         bound=assessment.bound,
         training=TrainingRecord(
-            seed=seed,
+            seed=plan.seed,
             frames=taken.frame_counts,
             parts=taken.part_counts,
             good_folders=taken.good_folders,
-            pattern=pattern,
-            augmentations=sorted({sweep.code for sweep in augment}),
+            pattern=plan.pattern,
+            augmentations=sorted({sweep.code for sweep in plan.augment}),
             held_out_outcomes=assessment.outcomes(),
             held_out_auroc=assessment.auroc(),
         ),
-        metadata=metadata,
+        metadata=plan.metadata,
     )
     heads = {view: fit.heads[HELD_OUT] for view, fit in fits.items()}
     test_frames = {view: np.stack([data.prepared(0), data.prepared(-1)]) for view, data in views.items()}
-    return Package(pack_model(card, served, heads, test_frames) | {SEEN_FILE: taken.seen.pack()})
+    files = pack_model(card, [Backbone(run.graph) for run in served], heads, test_frames)
+    lineage = Lineage.of(taken.frames, plan.fold_of, plan.tuned)
+    files |= (lineage.joined(plan.forebears) if plan.forebears else lineage).pack()
+    return Package(files | {SEEN_FILE: taken.seen.pack()}), assessment
 
 
 def _cross_fit(
     views: Mapping[str, ViewData],
-    fold_of: Mapping[str, int],
+    plan: Plan,
     classes: Sequence[str],
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[Mapping[str, ViewFit], dict[str, Flags]]:
-    folds = {view: np.array([fold_of[frame.sample.part] for frame in data.frames]) for view, data in views.items()}
+    folds = {view: np.array([plan.fold_of[frame.sample.part] for frame in data.frames]) for view, data in views.items()}
     novelty = {view: fit_novelty_heads(data, folds[view], rng, progress) for view, data in views.items()}
     shows_defect = find_frames_that_show_defects(views, folds, novelty)
     fits = {
@@ -135,6 +152,8 @@ def _cross_fit(
             shows_defect=shows_defect[view],
             classes=classes,
             novelty=novelty[view],
+            tuned=plan.tuned,
+            predecessor=plan.predecessors.get(view),
             rng=rng,
             progress=progress,
         )

@@ -1,13 +1,14 @@
 """From the user's folder to checked training frames."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sightgate.data.annotations import find_annotations
+from sightgate.data.annotations import Annotation, find_annotations
 from sightgate.data.dataset import Dataset, mark_good
 from sightgate.data.duplicates import Seen
+from sightgate.data.sample import Sample
 from sightgate.progress import Progress
 from sightgate.training.survey import (
     Frame,
@@ -35,7 +36,19 @@ def take_in(
 ) -> TrainingSet:
     samples = mark_good(dataset.split("train", "valid"), good)
     check_enough(samples)
-    annotations = find_annotations(dataset.root, samples, boxes)
+    progress.note(f"Grouped by {dataset.grouped_by}.")
+    taken = check_frames(samples, find_annotations(dataset.root, samples, boxes), bit_depth, progress)
+    if test := [sample.labelled(taken.good_folders) for sample in dataset.split("test")]:
+        leaks = survey(test, {}, taken.bit_depth, "Looking for leaks into test/", progress)
+        report_leaks(leaks, samples, taken.seen, progress)
+    return taken
+
+
+def check_frames(
+    samples: Sequence[Sample], annotations: Mapping[Path, Annotation], bit_depth: int | None, progress: Progress
+) -> TrainingSet:
+    """The samples' good classes are marked."""
+    check_enough(samples)
     frames = survey(samples, annotations, bit_depth or 16, "Reading", progress)
     stated, bit_depth = bit_depth, bit_depth or infer_bit_depth(frames)
     if stated is None and bit_depth != 16:
@@ -48,15 +61,10 @@ def take_in(
     check_enough(kept)
 
     good_folders = sorted({sample.folder for sample in kept if not sample.defective})
-    test = [sample.labelled(good_folders) for sample in dataset.split("test")]
-    if test:
-        report_leaks(survey(test, {}, bit_depth, "Looking for leaks into test/", progress), samples, seen, progress)
     frame_counts = dict(sorted(Counter(sample.label for sample in kept).items()))
     part_counts = {label: len({s.part for s in kept if s.label == label}) for label in frame_counts}
     counts = ", ".join(f"{label} {count} of {part_counts[label]}" for label, count in frame_counts.items())
-    progress.note(
-        f"Grouped by {dataset.grouped_by}: {len(kept)} images of {len({s.part for s in kept})} parts ({counts})."
-    )
+    progress.note(f"{len(kept)} images of {len({s.part for s in kept})} parts ({counts}).")
     if not good_folders:
         progress.note(
             "No class holds good parts, so this model names defects and never passes a part. "

@@ -14,6 +14,7 @@ from sightgate.training.features import FeatureFile
 
 UNITS = 64
 BATCH = 40
+_NEW_WEIGHT = 3.0
 # Only these patches of a frame are back-propagated: the most suspect, the most marked, and some at random.
 _SUSPECT, _MARKED, _RANDOM = 8, 8, 16
 
@@ -27,12 +28,28 @@ class Lessons:
     marks: Floats
     exact: Flags
     outputs: int
+    # Where a head is continued: the examples that it has not learnt yet.
+    is_new: Flags
+
+
+@dataclass(frozen=True)
+class Start:
+    """A head to continue from, and for each new output the head's own, or -1."""
+
+    head: PatchHead
+    outputs: Integers
 
 
 def fit_patch_head(
-    file: FeatureFile, lessons: Lessons, folds: int, steps: int, rng: np.random.Generator, progress: Progress
+    file: FeatureFile,
+    lessons: Lessons,
+    folds: int,
+    steps: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    start: Start | None = None,
 ) -> PatchHead:
-    chances = _balanced_chances(lessons.classes)
+    chances = _balanced_chances(lessons.classes, lessons.is_new)
     # Taking away the frame's mean keeps the head from recognising parts and exposures. Real defects may cover
     # the frame, so with those only half of it goes.
     centring = 0.5 if ((lessons.classes > 0) & (lessons.classes < lessons.outputs)).any() else 1.0
@@ -50,6 +67,16 @@ def fit_patch_head(
 
     hidden_weights, hidden_bias = uniform(len(origin), UNITS), torch.zeros(folds, 1, UNITS)
     weights, bias = uniform(UNITS, lessons.outputs), torch.full((folds, 1, lessons.outputs), -2.0)
+    if start:
+        before, known = (
+            {name: torch.tensor(array[:folds]) for name, array in vars(start.head).items()},
+            torch.from_numpy(start.outputs >= 0),
+        )
+        hidden_weights = before["hidden_weights"] * deviation[:, None]
+        hidden_bias = before["hidden_bias"] + origin[None] @ before["hidden_weights"]
+        weights[..., known], bias[..., known] = (
+            before[name][..., start.outputs[start.outputs >= 0].tolist()] for name in ("weights", "bias")
+        )
     parameters = [tensor.requires_grad_() for tensor in (hidden_weights, hidden_bias, weights, bias)]
     optimiser = torch.optim.AdamW(parameters, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps, pct_start=0.15)
@@ -89,10 +116,11 @@ def fit_patch_head(
     )
 
 
-def _balanced_chances(classes: Integers) -> Floats:
-    """Half of a batch is good, and the defect classes share the rest equally."""
-    counts = np.bincount(classes[classes >= 0])
-    chances = np.where(classes >= 0, 1 / counts[classes].clip(1), 0)
+def _balanced_chances(classes: Integers, is_new: Flags) -> Floats:
+    """Half of a batch is good, and the defect classes share the rest equally. Old examples are replayed among new."""
+    shares = np.where(is_new, _NEW_WEIGHT, 1.0) * (classes >= 0)
+    counts = np.bincount(classes.clip(0), shares)
+    chances = shares / counts[classes].clip(1)
     chances[classes == 0] *= np.count_nonzero(counts[1:])
     return np.asarray(chances / chances.sum())
 
@@ -117,7 +145,7 @@ def _loss(
     frame_loss = functional.cross_entropy(pooled.mT, classes.expand(len(logits), -1), reduction="none")
     odds, most = logits.logsumexp(dim=-1), marks.amax(dim=-1, keepdim=True)
     # A box only says that the defect is somewhere inside it.
-    likeliest = odds.detach().masked_fill(marks == 0, -torch.inf).amax(dim=-1, keepdim=True)
+    likeliest = odds.detach().masked_fill(marks <= 0, -torch.inf).amax(dim=-1, keepdim=True)
     positive = (marks > 0) & torch.where(exact[:, None], marks >= 0.25 * most, odds == likeliest)
     negative = (marks == 0) & ((most > 0) | (classes == 0)[:, None])
     return (

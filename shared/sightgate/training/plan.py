@@ -24,6 +24,12 @@ USUAL_SHRINK = 3
 SMALLEST_DEFECT = 4
 
 
+def choose_sizes(frames: Sequence[Frame], side: int | None, progress: Progress) -> dict[str, Size]:
+    """By view."""
+    views = sorted({frame.sample.view for frame in frames})
+    return {view: choose_size([f for f in frames if f.sample.view == view], side, progress) for view in views}
+
+
 def choose_size(frames: Sequence[Frame], side: int | None, progress: Progress) -> Size:
     """Keep the frames' aspect, and shrink them less where they are large or their marked defects are small."""
     width, height = np.median([(frame.width, frame.height) for frame in frames], axis=0)

@@ -16,9 +16,9 @@ def fit_locator(frames: Iterable[tuple[Floats, Floats]], width: int) -> Floats:
     """Ridge regression of one class's marks on its patches' features, each less its frame's mean."""
     scatter, moments = np.zeros((width, width)), np.zeros(width)
     for features, marks in frames:
-        centred = features - features.mean(axis=0)
+        centred, known = (features - features.mean(axis=0))[marks >= 0], marks[marks >= 0]
         scatter += centred.T @ centred
-        moments += centred.T @ (marks - marks.mean())
+        moments += centred.T @ (known - known.mean())
     return np.linalg.solve(scatter + np.diag(_LOCATOR_RIDGE * scatter.diagonal() + 1e-6), moments).astype(np.float32)
 
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from sightgate.data.dataset import find_dataset
 from sightgate.data.metadata import verified_metadata
 from sightgate.errors import SightgateError
@@ -12,9 +14,10 @@ from sightgate.progress import SILENT, Progress
 from sightgate.rules.aim import Aim
 from sightgate.runtime.model import Model
 from sightgate.training.degrade import sweeps_of
-from sightgate.training.fit import fit_model
+from sightgate.training.fit import Plan, fit_model, pretrained
 from sightgate.training.intake import take_in
 from sightgate.training.output import check_destination, put_in_place, scratch_in
+from sightgate.training.plan import assign_folds, choose_sizes
 from sightgate.training.sources import Precision, resolve_backbones
 
 _Path = str | os.PathLike[str]
@@ -57,19 +60,19 @@ def train(
     good = None if good is None else _listed(good)
     taken = take_in(dataset, good=good, boxes=Path(boxes) if boxes else None, bit_depth=bit_depth, progress=progress)
     with scratch_in(destination) as scratch:
-        package = fit_model(
-            taken,
-            sources=sources,
+        rng = np.random.default_rng(seed)
+        plan = Plan(
+            fold_of=assign_folds([frame.sample for frame in taken.frames], aim, rng, progress),
+            members=pretrained(sources, progress),
+            sizes=choose_sizes(taken.frames, input_size, progress),
             aim=aim,
+            precision=precision,
             seed=seed,
             pattern=pattern,
-            input_size=input_size,
-            precision=precision,
             augment=sweeps,
             metadata=metadata,
-            scratch=scratch,
-            progress=progress,
         )
+        package, _ = fit_model(taken, plan, rng, scratch, progress)
         model = Model(package)
         put_in_place(package, scratch, destination, replace)
     return model

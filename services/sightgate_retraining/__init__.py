@@ -1,0 +1,1 @@
+"""Data sets, training jobs, gates, shadow runs and releases."""

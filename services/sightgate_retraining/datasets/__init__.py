@@ -1,0 +1,1 @@
+"""Labelled parts, in versions that never change."""

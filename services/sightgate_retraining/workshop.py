@@ -1,0 +1,80 @@
+"""What every part of the retraining service works with."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sql
+from google.protobuf.message import Message
+
+from sightgate.adapters import chain, releases
+from sightgate.adapters.catalogue import Catalogue, Release
+from sightgate.adapters.database import Database
+from sightgate.adapters.outbox import Outbox
+from sightgate.adapters.store import Store
+from sightgate.adapters.tables.ledger import lines
+from sightgate.errors import NotFoundError
+from sightgate.retraining_settings import RetrainingSettings
+
+OWNER = "retraining"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    name: str
+    # What ingest stamps on frames now.
+    release: Release
+    # The model that the recipe's file names, and the one that is in force. Empty for none.
+    base: str
+    model: str
+
+    @property
+    def settings(self) -> RetrainingSettings:
+        return self.release.recipe.retraining
+
+
+@dataclass(frozen=True)
+class Work:
+    connection: sql.Connection
+    events: list[Message]
+    now: float
+    line: Line
+
+    def log(self, kind: str, actor: str, **details: Any) -> None:
+        entry = chain.Entry(at=self.now, kind=kind, actor=actor, line=self.line.name, details=details)
+        chain.log(self.connection, OWNER, entry)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workshop:
+    database: Database
+    store: Store
+    catalogue: Catalogue
+    outbox: Outbox
+
+    @contextlib.contextmanager
+    def writing(self, line: str) -> Iterator[Work]:
+        """One writer at a time for each line."""
+        with self.outbox.transaction() as (connection, events):
+            self.database.lock(connection, f"{OWNER}/{line}")
+            yield Work(connection, events, self.database.now(connection), self._find(connection, line))
+
+    def line(self, name: str) -> Line:
+        with self.database.reading() as connection:
+            return self._find(connection, name)
+
+    def lines(self) -> list[Line]:
+        with self.database.reading() as connection:
+            return [
+                self._of(connection, row) for row in connection.execute(lines.select().order_by(lines.c.line)).all()
+            ]
+
+    def _find(self, connection: sql.Connection, name: str) -> Line:
+        if row := connection.execute(lines.select().where(lines.c.line == name)).first():
+            return self._of(connection, row)
+        raise NotFoundError(f"There is no line {name!r}. A line exists once `sightgate serve` has run its recipe.")
+
+    def _of(self, connection: sql.Connection, row: sql.Row[Any]) -> Line:
+        model = releases.model_in_force(connection, row.line, row.base)
+        return Line(name=row.line, release=self.catalogue.release(row.recipe), base=row.base, model=model)

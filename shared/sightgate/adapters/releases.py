@@ -1,0 +1,31 @@
+"""Which model a line should use: the one in its recipe's file, until a release replaces it."""
+
+from typing import Any
+
+import sqlalchemy as sql
+
+from sightgate.adapters.tables.retraining import releases
+
+
+def history(connection: sql.Connection, line: str, base: str) -> list[sql.Row[Any]]:
+    """Releases and rollbacks since the recipe's file named `base`, oldest first."""
+    query = releases.select().where(releases.c.line == line, releases.c.base == base)
+    return list(connection.execute(query.order_by(releases.c.sequence)))
+
+
+def standing(connection: sql.Connection, line: str, base: str) -> list[sql.Row[Any]]:
+    """The releases that have not been rolled back. The last is in force."""
+    stack: list[sql.Row[Any]] = []
+    for row in history(connection, line, base):
+        stack = stack[:-1] if row.is_rollback else [*stack, row]
+    return stack
+
+
+def model_in_force(connection: sql.Connection, line: str, base: str) -> str:
+    """Empty if the line has none."""
+    return str(stack[-1].model) if (stack := standing(connection, line, base)) else base
+
+
+def count(connection: sql.Connection) -> int:
+    """It changes with every release on any line."""
+    return connection.execute(sql.select(sql.func.count()).select_from(releases)).scalar_one()

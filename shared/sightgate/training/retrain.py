@@ -1,0 +1,128 @@
+"""A line's next model, from its data set and the model in use."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sightgate.data.annotations import Annotation
+from sightgate.data.sample import Sample
+from sightgate.errors import SightgateError
+from sightgate.progress import Progress
+from sightgate.rules.aim import Aim
+from sightgate.rules.verdict import GOOD, Outcome, Verdict
+from sightgate.runtime.model import unpack_heads
+from sightgate.runtime.package import Package
+from sightgate.training.assessment import Assessment
+from sightgate.training.cache import FeatureCache
+from sightgate.training.crossfit import Predecessor
+from sightgate.training.degrade import sweeps_of
+from sightgate.training.fit import Plan, fit_model
+from sightgate.training.intake import TrainingSet, check_frames
+from sightgate.training.lineage import Lineage
+from sightgate.training.member import Member
+from sightgate.training.plan import HELD_OUT, assign_folds, choose_sizes
+from sightgate.training.sources import Precision, Strategy
+
+
+def retrain(
+    items: Sequence[tuple[Sample, Annotation | None]],
+    *,
+    start: Package | Sequence[Member],
+    strategy: Strategy,
+    aim: Aim,
+    bit_depth: int | None,
+    cache: FeatureCache,
+    scratch: Path,
+    progress: Progress,
+) -> tuple[Package, set[tuple[str, str]]]:
+    """The model, and the (part, label) pairs that look like label errors.
+
+    `start` is the model in use, or the networks of a first one.
+    """
+    annotations = {sample.path: marks for sample, marks in items if marks}
+    bit_depth = bit_depth or (start.card.bit_depth if isinstance(start, Package) else None)
+    taken = check_frames([sample for sample, _ in items], annotations, bit_depth, progress)
+    rng = np.random.default_rng(0)
+    fold_of = assign_folds([frame.sample for frame in taken.frames], aim, rng, progress)
+    if isinstance(start, Package):
+        plan = _inherit(start, taken, fold_of, aim, strategy)
+    else:
+        sizes = choose_sizes(taken.frames, None, progress)
+        plan = Plan(members=start, sizes=sizes, fold_of=fold_of, aim=aim, precision=Precision.FP32)
+    if strategy is Strategy.FULL:
+        plan = _fine_tuned(plan, taken, rng, progress)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        package, assessment = fit_model(taken, replace(plan, backbone=cache.rounded), rng, Path(folder), progress)
+    return package, _contradicted(assessment)
+
+
+def _inherit(current: Package, taken: TrainingSet, fold_of: dict[str, int], aim: Aim, strategy: Strategy) -> Plan:
+    card = current.card
+    if (views := {frame.sample.view for frame in taken.frames}) != set(card.views):
+        raise SightgateError(f"The data set has the views {', '.join(sorted(views))}, not {', '.join(card.views)}.")
+    lineage = Lineage.unpack(current)
+    known = lineage.recognise(taken.frames, taken.seen)
+    # A continued head must stay blind to its fold's parts.
+    learnt = {part: fold for part, rows in known.items() if (fold := int(lineage.folds[rows[0]])) != HELD_OUT}
+    return Plan(
+        members=[Member(own, current.files[f"member-{number}.onnx"]) for number, own in enumerate(card.members)],
+        sizes={name: view.size for name, view in card.views.items()},
+        fold_of=fold_of | learnt,
+        aim=aim,
+        seed=card.training.seed,
+        pattern=card.training.pattern,
+        precision=Precision.FP32,
+        augment=sweeps_of(card.training.augmentations),
+        metadata=card.metadata,
+        tuned={part for part, rows in known.items() if lineage.is_tuned[rows].any()},
+        forebears=lineage.without(known),
+        predecessors=_predecessors(current, set(learnt)) if strategy is Strategy.CONTINUED else {},
+    )
+
+
+def _predecessors(current: Package, parts: Collection[str]) -> dict[str, Predecessor]:
+    card, members = current.card, range(len(current.card.members))
+    classes = sorted(set(card.training.frames) - {GOOD})
+    arrays = {view: current.arrays(f"view-{number}.npz") for number, view in enumerate(card.views)}
+    return {
+        view: Predecessor([unpack_heads(own, n, card.knows_good).classes for n in members], classes, parts)
+        for view, own in arrays.items()
+    }
+
+
+def _fine_tuned(plan: Plan, taken: TrainingSet, rng: np.random.Generator, progress: Progress) -> Plan:
+    """On half of each class. Only the other half can then calibrate the model and set its limits."""
+    from sightgate.training.finetune import fine_tune
+
+    by_label = defaultdict(list)
+    for part, label in {frame.sample.part: frame.sample.label for frame in taken.frames}.items():
+        by_label[label].append(part)
+    tuned = set(plan.tuned)
+    for parts in by_label.values():
+        fresh = sorted(set(parts) - tuned)
+        tuned |= set(rng.permutation(fresh)[: max(0, len(fresh) - (len(parts) + 1) // 2)].tolist())
+    frames = [frame for frame in taken.frames if frame.sample.part in tuned]
+    members = [
+        Member(member.card, fine_tune(member.graph, frames, plan.sizes, taken.bit_depth, rng, progress))
+        for member in plan.members
+    ]
+    return replace(plan, members=members, tuned=tuned)
+
+
+def _contradicted(assessment: Assessment) -> set[tuple[str, str]]:
+    """Heads that never saw the part contradict its label."""
+    knows_good, verdicts = any(o.label == GOOD for o in assessment.observations), defaultdict(list)
+    for seen, verdict in zip(assessment.observations, assessment.verdicts(), strict=True):
+        verdicts[seen.part, seen.label].append(verdict)
+
+    def is_wrong(label: str, own: Sequence[Verdict]) -> bool:
+        if not knows_good:
+            return all(verdict.outcome is Outcome.REJECT and verdict.label != label for verdict in own)
+        # A defect need not show in every view.
+        return any(v.outcome is Outcome.REJECT for v in own) if label == GOOD else all(v.label == GOOD for v in own)
+
+    return {(part, label) for (part, label), own in verdicts.items() if is_wrong(label, own)}
