@@ -8,10 +8,8 @@ import cv2
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.store import Store
 from sightgate.errors import SightgateError
-from sightgate.events.convert import heat_from_wire
 from sightgate.events.public import is_explained
 from sightgate.events.topics import Subscription
-from sightgate.imaging.regions import focus
 from sightgate.telemetry import stage
 from sightgate.v1 import events_pb2 as pb
 from sightgate_explanation.drawing import draw
@@ -26,8 +24,7 @@ def subscription(store: Store, frames: FrameReader) -> Subscription:
             try:
                 with stage("explanation", result.frame):
                     pixels = frames.pixels(result.frame)
-                    heat = focus(heat_from_wire(result.heat), pixels)
-                    explained.append(draw(store, result.frame, pixels, heat))
+                    explained.append(draw(store, result.frame, pixels, frames.heat(result, pixels)))
             except (SightgateError, ValueError, cv2.error) as error:
                 _log.warning("Frame %s gets no overlay: %s", result.frame.id, error)
         return explained

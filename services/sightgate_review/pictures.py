@@ -4,12 +4,14 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
+import cv2
+import numpy as np
+
 from sightgate.adapters.frames import FrameReader
 from sightgate.arrays import Floats, Pixels
 from sightgate.errors import ModelError, NotFoundError, UnreadableImageError
 from sightgate.events.convert import heat_from_wire
 from sightgate.imaging.overlay import encode_jpeg, encode_png, shrink
-from sightgate.imaging.regions import focus
 from sightgate.runtime.preprocess import Size, prepare
 from sightgate.v1 import events_pb2 as pb
 
@@ -36,11 +38,14 @@ class Pictures:
         return Size.of(self._pixels(frame))
 
     def heat(self, result: pb.FrameResult) -> Floats:
-        """The map that subscribers get, or the model's patches once the frame is gone."""
+        """The map that subscribers get, no larger than a tile, or the model's patches once the frame is gone."""
         try:
-            return focus(heat_from_wire(result.heat), self._pixels(result.frame))
+            heat = self._frames.heat(result, self._pixels(result.frame))
         except NotFoundError:
             return heat_from_wire(result.heat)
+        scale = min(1.0, TILE / max(heat.shape))
+        size = [max(1, round(side * scale)) for side in heat.shape[::-1]]
+        return np.asarray(cv2.resize(heat, size, interpolation=cv2.INTER_AREA))
 
     def thumbnail(self, frame: pb.Frame) -> bytes:
         return encode_jpeg(shrink(self._pixels(frame), THUMBNAIL))

@@ -110,8 +110,13 @@ def test_an_operator_answers_by_keyboard_and_the_next_part_needs_no_network(stat
     page.keyboard.press("g")
     expect(page.get_by_role("button", name="Paint")).to_have_attribute("aria-pressed", "true")
     drag(page, (-300, -300), (-250, -300))
+    drag(page, (40, 20), (60, 20))
     page.keyboard.press("b")
     drag(page, (0, 0), (100, 50))
+    unlimited = picture(page)
+    page.keyboard.press("a")
+    drag(page, (0, 0), (2000, 2000))
+    assert picture(page) != unlimited
     page.keyboard.type("ftprs " + MARKUP + "\n")
     waiting = []
     page.route("**/api/**", lambda route: waiting.append(route))
@@ -125,6 +130,7 @@ def test_an_operator_answers_by_keyboard_and_the_next_part_needs_no_network(stat
     told = eventually(lambda: (found := station.story(bad))["label"] and found)
     (marks,) = told["label"]["marks"].values()
     assert (marks["boxes"][-1][:2], len(marks["boxes"]) > 1, bool(marks["mask"])) == ([64, 64], True, True)
+    assert marks["area"] == [64, 64, 128, 128]
     assert (told["events"][0]["note"], told["events"][0]["explanation_missed"]) == (f"prs {MARKUP}", True)
 
     press_pass(page)

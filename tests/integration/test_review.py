@@ -248,13 +248,17 @@ def test_marks_are_kept_with_the_label_and_bad_ones_are_refused(line):
     for bad in ({5: {}}, {0: {"boxes": [[4, 4, 4, 9]]}}, {0: {"mask": base64.b64encode(b"GIF89a")}}):
         with pytest.raises(SightgateError):
             answer(line, item, "reject", marks=bad)
+    for area, cause in [([9, 2, 3, 4], "is empty"), ([3, 2, 9, 9], "holds no mark")]:
+        with pytest.raises(SightgateError, match=cause):
+            answer(line, item, "reject", marks={0: {"boxes": [[1, 2, 3, 4]], "area": area}})
     with pytest.raises(SightgateError, match="needs the class"):
         answer(line, item, "reject", label="GOOD")
-    drawn = {1: {"boxes": [[1, 2, 3, 4]], "mask": base64.b64encode(encode_png(mask))}}
+    drawn = {1: {"boxes": [[1, 2, 3, 4]], "mask": base64.b64encode(encode_png(mask)), "area": [0, 0, 9, 9]}}
     answer(line, item, "reject", marks=drawn, explanation_missed=True)
     told = story(line)
     kept = told["label"]["marks"][told["frames"][1]["id"]]
     assert (kept["boxes"], told["events"][0]["explanation_missed"]) == ([[1, 2, 3, 4]], True)
+    assert kept["area"] == [0, 0, 9, 9]
     assert (decode_image(line.plant.store.get(kept["mask"])) == mask).all()
 
 

@@ -2,12 +2,16 @@ import numpy as np
 import timm
 import torch
 
-from sightgate.attribution.graph import Graph
+from sightgate.progress import SILENT
 from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.preprocess import Size
 from sightgate.training import export
+from sightgate.training.finetune import fine_tune
+from sightgate.training.graph import Graph
+from tests.frames import training_frames
 
 
-def test_a_vision_transformer_exports_for_any_size_and_keeps_its_attention(monkeypatch):
+def test_a_vision_transformer_exports_for_any_size_keeps_its_attention_and_can_be_tuned(monkeypatch, flanges):
     def untrained(name, **options):
         torch.manual_seed(0)
         return timm.create_model(name, depth=4, embed_dim=24, num_heads=2, **options).eval()
@@ -18,3 +22,6 @@ def test_a_vision_transformer_exports_for_any_size_and_keeps_its_attention(monke
     found = graph(torch.tensor(pixels).float()[None])[0].flatten(1).T
     assert np.allclose(found, Backbone(member.graph)(pixels), atol=1e-3)
     assert (len(found), sum(step.kind == "Softmax" for step in graph.steps)) == (5 * 9, 2)
+    frames, rng = training_frames(flanges), np.random.default_rng(0)
+    tuned = Backbone(fine_tune(member.graph, frames, {"main": Size(64, 64)}, 8, rng, SILENT, steps=2))(pixels)
+    assert 0 < np.abs(tuned - Backbone(member.graph)(pixels)).max() < 0.1

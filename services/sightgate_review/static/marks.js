@@ -6,6 +6,8 @@ const PAINT = [64, 200, 255];
 export class Marks {
   boxes = [];
   mask = null;
+  // The part of the frame that the person checked, or null for all of it.
+  area = null;
 
   constructor(frame) {
     this.frame = frame;
@@ -40,9 +42,8 @@ export class Marks {
   }
 
   /** `picture` is a white-on-black mask, as a Blob. */
-  async load(boxes, picture) {
-    this.clear();
-    this.boxes = boxes;
+  async load(boxes, picture, area = this.area) {
+    Object.assign(this, { boxes, mask: null, area });
     if (!picture) return;
     const [bitmap, context] = [await createImageBitmap(picture), this.#context()];
     context.drawImage(bitmap, 0, 0, this.mask.width, this.mask.height);
@@ -55,11 +56,11 @@ export class Marks {
   }
 
   clear() {
-    [this.boxes, this.mask] = [[], null];
+    [this.boxes, this.mask, this.area] = [[], null, null];
   }
 
   toJSON() {
-    if (this.boxes.length || this.mask) return { boxes: this.boxes, mask: this.mask?.toDataURL().split(",")[1] };
+    if (this.boxes.length || this.mask || this.area) return { boxes: this.boxes, mask: this.mask?.toDataURL().split(",")[1], area: this.area };
   }
 
   draw(context, lineWidth, pending) {
@@ -69,5 +70,18 @@ export class Marks {
     for (const [left, top, right, bottom] of pending ? [...this.boxes, pending] : this.boxes) {
       context.strokeRect(left, top, right - left, bottom - top);
     }
+    if (this.area) this.#drawArea(context, lineWidth);
+  }
+
+  /** The rest of the frame is dimmed, but stays legible. */
+  #drawArea(context, lineWidth) {
+    const [[left, top, right, bottom], area, rest] = [this.area, new Path2D(), new Path2D()];
+    area.rect(left, top, right - left, bottom - top);
+    rest.rect(0, 0, this.frame.width, this.frame.height);
+    rest.addPath(area);
+    Object.assign(context, { fillStyle: "rgb(0 0 0 / 0.35)", strokeStyle: "white" });
+    context.fill(rest, "evenodd");
+    context.setLineDash([4 * lineWidth, 3 * lineWidth]);
+    context.stroke(area);
   }
 }

@@ -3,7 +3,7 @@ import { get, may, post } from "./api.js";
 import { button, chip, fill, h, select } from "./dom.js";
 import { Viewer, bytesOf } from "./viewer.js";
 
-const TOOLS = { pan: ["Move", "D"], box: ["Box", "B"], brush: ["Paint", "M"], erase: ["Erase", "X"] };
+const TOOLS = { pan: ["Move", "D"], box: ["Box", "B"], brush: ["Paint", "M"], erase: ["Erase", "X"], area: ["Area", "A"] };
 const OWN_METHOD = "heat-map";
 const PATIENCE_SECONDS = 600;
 // They last from one part to the next.

@@ -94,6 +94,7 @@ export class Viewer {
       this.zoomBy(apart(event) / apart(pointer.last), other.last);
     } else if (pointer.tool === "pan") this.#pan(from.x - to.x, from.y - to.y);
     else if (pointer.tool === "box") this.#pendingBox = this.marks.boxBetween(pointer.start, to);
+    else if (pointer.tool === "area") this.marks.area = this.marks.boxBetween(pointer.start, to);
     else this.marks.stroke(from, to, BRUSH_RADIUS / this.#scale, pointer.tool === "erase");
     pointer.last = event;
     this.redraw();

@@ -1,18 +1,23 @@
 """Stored frames, read the way that their model expects them."""
 
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.store import Store
-from sightgate.arrays import Pixels
-from sightgate.errors import UnreadableImageError
+from sightgate.arrays import Floats, Pixels
+from sightgate.errors import ModelError, UnreadableImageError
+from sightgate.events.convert import heat_from_wire
 from sightgate.imaging.decode import decode_image
+from sightgate.imaging.regions import focus
+from sightgate.runtime.pixel_head import PixelHead, read_pixel_head
 from sightgate.runtime.preprocess import Size, prepare
 from sightgate.v1 import events_pb2 as pb
 
 # Enough for a frame to wait between two handlers in one process, which then decodes it only once.
 _KEPT = 160
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,27 @@ class FrameReader:
         self._store = store
         self._catalogue = catalogue
         self._prepared = lru_cache(_KEPT)(self._prepare)
+        self._pixel_head = lru_cache(64)(self._read_pixel_head)
 
     def pixels(self, frame: pb.Frame, bit_depth: int | None = None) -> Pixels:
         return self._decode(frame.key, frame.recipe, bit_depth)
 
     def prepared(self, frame: pb.Frame) -> PreparedFrame:
         return self._prepared(frame.key, frame.recipe, frame.view)
+
+    def heat(self, result: pb.FrameResult, pixels: Pixels) -> Floats:
+        """The map that people and subscribers get, given the frame's pixels."""
+        return focus(heat_from_wire(result.heat), pixels, self._pixel_head(result.frame.recipe, result.frame.view))
+
+    def _read_pixel_head(self, recipe: str, view: str) -> PixelHead | None:
+        release = self._catalogue.release(recipe)
+        if not release.recipe.model or view not in release.views:
+            return None
+        try:
+            return read_pixel_head(self._catalogue.package(release.recipe.model), view)
+        except ModelError as error:
+            _log.warning("Heat maps are drawn with no pixel head: %s", error)
+            return None
 
     def _decode(self, key: str, recipe: str, bit_depth: int | None = None) -> Pixels:
         try:

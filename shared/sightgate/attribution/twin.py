@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sightgate.attribution.graph import Graph
 from sightgate.attribution.subject import Subject
 from sightgate.errors import SightgateError
 from sightgate.runtime.fusion import MemberCalibration
 from sightgate.runtime.heads import TOP_PATCHES, Heads, PatchHead
 from sightgate.runtime.model import unpack_heads
+from sightgate.training.graph import Graph
 
 # As a share of the score's size plus one. Integer kernels round in another order, and the difference compounds.
 TOLERANCE = {"fp32": 0.005, "int8": 0.1}

@@ -32,12 +32,11 @@ class Annotation:
 
     def draw(self, frame: Path, height: int, width: int) -> Flags:
         """The marked pixels, within the area."""
-        if self.mask is not None:
-            return _read_mask(self.mask, height, width) & self.known(height, width)
-        for left, top, _, _ in self.boxes:
+        for left, top, _, _ in filter(None, (*self.boxes, self.area)):
             if left >= width or top >= height:
                 raise DataError(f"A box of {frame} starts at ({left:g}, {top:g}), outside its {width}x{height} pixels.")
-        return _fill(self.boxes, height, width) & self.known(height, width)
+        marked = _read_mask(self.mask, height, width) if self.mask else _fill(self.boxes, height, width)
+        return marked & self.known(height, width)
 
     def known(self, height: int, width: int) -> Flags:
         """The pixels that training may learn from."""

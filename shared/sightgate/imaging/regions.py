@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from sightgate.arrays import Floats, Pixels
+from sightgate.runtime.pixel_head import PixelHead
 from sightgate.runtime.preprocess import PATCH, Size, prepare
 
 MASK_SIDE = 2048
@@ -14,13 +15,17 @@ _FAINTEST = 0.1
 _PLAIN_SHARE = 0.25
 
 
-def focus(heat: Floats, pixels: Pixels) -> Floats:
+def focus(heat: Floats, pixels: Pixels, head: PixelHead | None = None) -> Floats:
     """The model's heat map, one value a patch, narrowed to the pixels that stand out from their surroundings.
 
-    A crack is far thinner than a patch. Regions three patches wide stay whole, and the peak keeps its height.
+    A crack is far thinner than a patch. The peak keeps its height. A head that has learnt from masks chooses the
+    pixels; with none, regions three patches wide stay whole.
     """
+    coarse = np.nan_to_num(heat).astype(np.float32)
+    if head:
+        return head(coarse, prepare(pixels, mask_size(Size.of(pixels))))
     size = Size(PATCH * heat.shape[1], PATCH * heat.shape[0])
-    frame, coarse = prepare(pixels, size), np.nan_to_num(heat).astype(np.float32)
+    frame = prepare(pixels, size)
     level = cv2.resize(coarse, size)
     broad = cv2.resize(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), size)
     detail = frame.astype(np.float32) - cv2.medianBlur(frame, 2 * PATCH + 1)

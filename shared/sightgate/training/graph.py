@@ -31,6 +31,11 @@ def _window(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
+    """Several times faster to back-propagate than `clamp`."""
+    return functional.hardtanh(x, -torch.inf if low is None else float(low), torch.inf if high is None else float(high))
+
+
 def _slice(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Tensor | None = None) -> Tensor:
     index = [slice(None)] * x.ndim
     for number, axis in enumerate(axes.tolist()):
@@ -62,7 +67,7 @@ def _dequantise(x: Tensor, scale: Tensor, zero: Tensor, *, axis: int = 1) -> Ten
 
 
 _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
-    "Clip": torch.clamp,
+    "Clip": _clip,
     "Gelu": lambda x, approximate=b"none": functional.gelu(x, approximate=approximate.decode()),
     "HardSwish": functional.hardswish,
     "Relu": torch.relu,
@@ -123,17 +128,20 @@ class _Activation(_Step, torch.nn.ReLU):
 class Graph(torch.nn.Module):
     """(1, height, width, 3) pixels, as floats, to (1, features, rows, columns)."""
 
-    def __init__(self, content: bytes, name: str) -> None:
+    def __init__(self, content: bytes, name: str, device: torch.device | None = None) -> None:
         super().__init__()
         graph = onnx.load_from_string(content).graph
         _join_silus(graph)
         if unknown := {node.op_type for node in graph.node} - set(_OPERATORS):
             raise SightgateError(
                 f"The member {name} has no gradients here, because it uses {', '.join(sorted(unknown))}. "
-                "The heat map, LIME and SHAP need none."
+                "The heat map, LIME, SHAP and training the heads need none."
             )
+        stored = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
+        # Whole numbers are shapes and axes, which are worked out on the host.
+        self.constants = {key: item.to(device) if item.is_floating_point() else item for key, item in stored.items()}
         # An optional input that is left out has an empty name.
-        constants = {"": None} | {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
+        constants = {"": None} | self.constants
         self.steps = [(_Activation if node.op_type in _ACTIVATIONS else _Step)(node, constants) for node in graph.node]
         self._hookable = torch.nn.ModuleList(self.steps)
 
