@@ -127,7 +127,7 @@ def _descend(
     starts = {weight.requires_grad_(): weight.detach().clone() for weight in weights}
     scales = {weight: _scale(start) for weight, start in starts.items()}
     changes = {weight: torch.zeros_like(weight) for weight in starts}
-    optimiser = torch.optim.Adam([{"params": changes.values()}, {"params": head.parameters()}], fused=True)
+    optimiser = torch.optim.Adam([{"params": own} for own in (changes.values(), head.parameters())], fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [_RATE, _HEAD_RATE], total_steps=steps + 1)
     for batch in batches:
         head.zero_grad()
