@@ -6,7 +6,17 @@ import sys
 import typer
 
 from sightgate.errors import SightgateError
-from sightgate_station.commands import access, evidence, explaining, models, monitoring, record, retraining, running
+from sightgate_station.commands import (
+    access,
+    evidence,
+    explaining,
+    learning,
+    models,
+    monitoring,
+    record,
+    retraining,
+    running,
+)
 
 app = typer.Typer(
     help="Visual inspection that passes or rejects a part alone only where it has measured that it may.",
@@ -15,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (running, models, retraining, explaining, monitoring, record, evidence, access):
+for commands in (running, models, retraining, learning, explaining, monitoring, record, evidence, access):
     app.add_typer(commands.app)
 
 _EXTRAS = dict.fromkeys(("captum", "torch", "timm", "onnx", "onnxscript"), "train")

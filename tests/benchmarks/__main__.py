@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import accuracy, bound, domain, explanations, memory, monitors, pages, speed, station
+from tests.benchmarks import accuracy, bound, domain, explanations, learning, memory, monitors, pages, speed, station
 
 SECTIONS = {
     # First, because a child's peak memory starts from its parent's.
@@ -22,9 +22,19 @@ SECTIONS = {
     "bound": bound.simulate,
     **domain.SECTIONS,
     **explanations.SECTIONS,
+    **learning.SECTIONS,
     **monitors.SECTIONS,
 }
-NEED_DATA = {"neu", "labelled", "good-only", "speed", "fit", *domain.SECTIONS, *explanations.SECTIONS}
+NEED_DATA = {
+    "neu",
+    "labelled",
+    "good-only",
+    "speed",
+    "fit",
+    *domain.SECTIONS,
+    *explanations.SECTIONS,
+    *learning.SECTIONS,
+}
 
 
 def processor():

@@ -120,6 +120,7 @@ def yolo(line):
     return {"classes.txt": "pit\nrust\n", "images/a.png": PNG, "labels/a.txt": line}
 
 
+@settings(max_examples=100)
 @given(MASKS)
 def test_outlines_fill_the_very_pixels_of_their_mask(mask):
     assert (fill(outlines(mask), SIZE) == mask).all()
@@ -155,6 +156,13 @@ def test_a_defect_with_no_marks_does_not_turn_good_when_the_manifest_is_lost(for
     found = read(tmp_path, good=["unmarked"])
     assert labels(found) == {"part1_1": "pit", "part2_1": "good"}
     assert (found["part1_1"][0].split, found["part1_1"][1]) == ("valid", None)
+
+
+@pytest.mark.parametrize("format", Format)
+def test_the_area_that_was_checked_comes_back(format, tmp_path):
+    annotation = Annotation(boxes=(BOX,), area=(0, 0.5, 10, 8))
+    write_labelled([(item(tmp_path, 1)[0], annotation)], tmp_path / "data", format, SILENT)
+    assert [(sample.metadata, marks) for sample, marks in read(tmp_path).values()] == [({}, annotation)]
 
 
 def test_files_are_named_by_their_content_and_no_cell_is_a_formula(tmp_path):

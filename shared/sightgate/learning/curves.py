@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from sightgate.arrays import Flags, Floats, Integers
 from sightgate.data.exchange.read import read_labelled
-from sightgate.data.sample import Sample, some_of
+from sightgate.data.sample import Sample, presentations, some_of
 from sightgate.errors import DataError, UnreadableImageError
 from sightgate.imaging.decode import read_image
 from sightgate.learning.active import Choice, rank
@@ -32,7 +32,7 @@ _BATCH, _GROWTH = 12, 0.15
 
 @dataclass(frozen=True)
 class Labelled:
-    """A row is a frame, or with several views a part."""
+    """A row is one shot of a part, with all its views."""
 
     described: Floats
     labels: NDArray[np.str_]
@@ -110,15 +110,12 @@ def read_rows(
 
 
 def _join_views(samples: Sequence[Sample], progress: Progress) -> list[list[Sample]]:
-    views = sorted({sample.view for sample in samples})
-    if len(views) == 1:
-        return [[sample] for sample in samples]
-    parts: dict[str, dict[str, Sample]] = defaultdict(dict)
-    for sample in sorted(samples, key=lambda sample: sample.defective):
-        parts[sample.part][sample.view] = sample
-    if partial := [part for part, seen in parts.items() if len(seen) < len(views)]:
+    views, rows = {sample.view for sample in samples}, defaultdict(list)
+    for key, sample in zip(presentations(samples, by_view=True), samples, strict=True):
+        rows[key].append(sample)
+    if partial := [part for (part, _), row in rows.items() if len(row) < len(views)]:
         progress.note(f"These parts lack a view, so are left out: {some_of(partial)}.")
-    return [[seen[view] for view in views] for seen in parts.values() if len(seen) == len(views)]
+    return [sorted(row, key=lambda sample: sample.view) for row in rows.values() if len(row) == len(views)]
 
 
 def _label(row: Sequence[Sample]) -> str:

@@ -45,17 +45,17 @@ class Space:
         standard = (_textures(described) - self.origin) / self.deviation
         return np.asarray(standard / np.sqrt(squared_lengths(standard) + 1e-6)[:, None])
 
-    def patches(self, described: Floats) -> Floats:
-        """(frames, patches, features), long where they are unlike good ones."""
+    def patches(self, described: Floats, most: int) -> Floats:
+        """(frames, most, features): each frame's patches that are least like good ones, the least first."""
         centred = np.subtract(described[:, TEXTURE_ROWS:], self.patch_origin, dtype=np.float32, order="C")
         columns = centred.reshape(-1, centred.shape[2]).T
         # In place, and half the work of a full product.
-        return np.reshape(blas.strmm(1, self.whitening, columns, lower=True, overwrite_b=True).T, centred.shape)
+        white = np.reshape(blas.strmm(1, self.whitening, columns, lower=True, overwrite_b=True).T, centred.shape)
+        return white[np.arange(len(white))[:, None], np.argsort(-squared_lengths(white), axis=1)[:, :most]]
 
     def locate(self, described: Floats) -> Floats:
         """(frames, dimensions): frames lie close if both their textures and their least usual patches are alike."""
-        patches = self.patches(described)
-        oddest = patches[np.arange(len(patches)), squared_lengths(patches).argmax(axis=1)]
+        oddest = self.patches(described, 1)[:, 0]
         return np.hstack([self.textures(described), oddest / np.float32(np.sqrt(oddest.shape[1]))])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sightgate.data.annotations import Annotation
 from sightgate.data.dataset import SPLITS
 from sightgate.data.exchange.shapes import Box, Shape, area, boxes_around, whole
-from sightgate.data.exchange.sheet import as_typed, good_classes
+from sightgate.data.exchange.sheet import as_typed, good_classes, restored
 from sightgate.data.exchange.source import Picture, Source
 from sightgate.data.grouping import group_by_name, group_by_pattern
 from sightgate.data.labels import find_good_folders
@@ -47,8 +47,7 @@ def label_pictures(
     drawn = {shape.label for sample in samples for shape in pictures[sample.path].shapes}
     samples = _settle_unmarked(samples, pictures, good or (), progress)
     classes = drawn | {sample.folder for sample in samples if sample.folder}
-    samples, good = good_classes(samples, classes, good)
-    good_folders = find_good_folders(classes, good)
+    good_folders = find_good_folders(classes, good_classes(samples, classes, good))
 
     labelled, annotations, mixed = [], {}, []
     for sample in progress.track(samples, "Reading labels", len(samples)):
@@ -57,10 +56,10 @@ def label_pictures(
         areas: Counter[str] = Counter()
         if defects:
             areas, annotations[sample.path] = _annotate(defects, _size(sample.path, picture), scratch)
-        # The listed class where a shape bears it out, then the largest defect, and a good class last.
         said = [*(name for name, _ in areas.most_common()), sample.folder, *(shape.label for shape in picture.shapes)]
-        said = [sample.folder] * (sample.folder in areas) + list(filter(None, said))
-        label = min(said, key=lambda name: name in good_folders)
+        said = [name for name in said if name]
+        # The listed class where a shape bears it out, then the largest defect, and a good class last.
+        label = sample.folder if sample.folder in areas else min(said, key=lambda name: name in good_folders)
         if len(set(said)) > 1:
             mixed.append(f"{sample.path} is {label}")
         labelled.append(replace(sample, folder=label, label=label).labelled(good_folders))
@@ -68,7 +67,7 @@ def label_pictures(
         progress.note(f"{len(mixed)} image(s) have several classes, and take their main defect's: {some_of(mixed)}.")
     if not manifest:
         labelled = group_by_pattern(labelled, NamePattern(pattern)) if pattern else group_by_name(labelled, progress)
-    return [(sample, annotations.get(sample.path)) for sample in labelled]
+    return [restored(sample, annotations.get(sample.path)) for sample in labelled]
 
 
 def _as_listed(samples: Sequence[Sample], source: Source, manifest: Path, progress: Progress) -> list[Sample]:
@@ -128,7 +127,7 @@ def _annotate(defects: Sequence[Shape], size: Size, scratch: Path) -> tuple[Coun
             raise DataError(f"{shape.where}: {error}") from error
         if isinstance(place, tuple):
             areas[shape.label] += round(area(place))
-            boxes += [place] * (place != whole(size))
+            boxes += [] if place == whole(size) else [place]
         elif place.shape == marked.shape:
             areas[shape.label] += int(place.sum())
             marked |= place

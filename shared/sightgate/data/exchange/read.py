@@ -1,5 +1,6 @@
 """A folder in any of the formats to labelled frames."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from sightgate.data.dataset import find_dataset, mark_good
 from sightgate.data.exchange import coco, voc, yolo
 from sightgate.data.exchange.drawn import label_pictures
 from sightgate.data.exchange.formats import Format
-from sightgate.data.exchange.sheet import MANIFEST, as_typed, good_classes
+from sightgate.data.exchange.sheet import MANIFEST, as_typed, good_classes, restored
 from sightgate.data.exchange.source import IMAGE_FOLDERS, Source, split_named
 from sightgate.data.exchange.target import safe_name
 from sightgate.data.sample import Sample, some_of
@@ -39,7 +40,7 @@ def read_labelled(
     if not (manifest or pattern) and (root / MANIFEST).is_file():
         manifest = root / MANIFEST
     source = Source(root)
-    format = format or _recognise(source, progress)
+    format = format or _recognise(source, manifest is not None, progress)
     if format not in _DRAWN:
         return _read_folders(root, good, pattern, manifest, progress)
     if not _DRAWN[format].label_files(source):
@@ -50,7 +51,7 @@ def read_labelled(
     return label_pictures(source, pictures, scratch, good=good, pattern=pattern, manifest=manifest, progress=progress)
 
 
-def _recognise(source: Source, progress: Progress) -> Format:
+def _recognise(source: Source, has_manifest: bool, progress: Progress) -> Format:
     found = [format for format, module in _DRAWN.items() if module.label_files(source)]
     if len(found) > 1:
         raise DataError(f"{source.root} has label files for {' and '.join(found)}. Choose one with --format.")
@@ -58,8 +59,8 @@ def _recognise(source: Source, progress: Progress) -> Format:
         progress.note(f"Reading {source.root} as {found[0]}.")
         return found[0]
     # Read as class folders, these would give classes that are none.
-    for folders in map(source.folders, source.images if not (source.root / MANIFEST).is_file() else ()):
-        folder, *below = folders[bool(folders and split_named(folders[0])) :] or [""]
+    for folders in map(source.folders, () if has_manifest else source.images):
+        folder, *below = list(itertools.dropwhile(split_named, folders)) or [""]
         if folder in IMAGE_FOLDERS:
             raise DataError(f"{source.root} has a folder {folder}, but no COCO, VOC or YOLO label files in UTF-8.")
         if below and split_named(below[0]):
@@ -71,18 +72,16 @@ def _read_folders(
     root: Path, good: Sequence[str] | None, pattern: str | None, manifest: Path | None, progress: Progress
 ) -> list[tuple[Sample, Annotation | None]]:
     samples = find_dataset(root, pattern, manifest, progress).samples
-    if outside := [
-        s.path for s in samples if not s.path.is_relative_to(root) or ".." in s.path.relative_to(root).parts
-    ]:
-        raise DataError(f"{manifest} names {outside[0]}, which is not inside {root}.")
+    for path in (sample.path for sample in samples):
+        if not path.is_relative_to(root) or ".." in path.relative_to(root).parts:
+            raise DataError(f"{manifest} names {path}, which is not inside {root}.")
     if manifest:
         samples = [as_typed(sample) for sample in samples]
     elif untagged := [sample.path for sample in samples if sample.folder == _UNTAGGED]:
         progress.note(f"In {_UNTAGGED}, so left out: {some_of(untagged)}.")
         samples = [sample for sample in samples if sample.folder != _UNTAGGED]
-    samples, good = good_classes(samples, {sample.folder for sample in samples}, good)
-    samples = mark_good(samples, good)
+    samples = mark_good(samples, good_classes(samples, {sample.folder for sample in samples}, good))
     # An export's masks lie under the name that their class's folder could be given.
     filed = [replace(s, folder=s.path.parent.name) if s.path.parent.name == safe_name(s.folder) else s for s in samples]
     annotations = find_annotations(root, filed, None)
-    return [(sample, annotations.get(sample.path)) for sample in samples]
+    return [restored(sample, annotations.get(sample.path)) for sample in samples]

@@ -6,18 +6,28 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sightgate.data.annotations import Annotation
 from sightgate.data.manifest import read_manifest
 from sightgate.data.sample import Sample
+from sightgate.errors import DataError
 from sightgate.rules.verdict import GOOD
 
 MANIFEST = "manifest.csv"
 # A column that spares an import from guessing by name, which would take a defect like "normal wear" for good.
 GOOD_CLASS = "good_class"
+# For a frame of which a person checked only a box: its left, top, right and bottom.
+_AREA = "checked_area"
 # A spreadsheet runs text that starts like a formula, unless an apostrophe leads it.
 _FORMULA = re.compile(r"['\s]*[-=+@]")
 
 
-def write_manifest(root: Path, samples: Sequence[Sample]) -> None:
+def write_manifest(root: Path, items: Sequence[tuple[Sample, Annotation | None]]) -> None:
+    samples = [
+        replace(sample, metadata={**sample.metadata, _AREA: " ".join(f"{side:.2f}" for side in marks.area)})
+        if marks and marks.area
+        else sample
+        for sample, marks in items
+    ]
     fields = sorted({field for sample in samples for field in sample.metadata} - {GOOD_CLASS})
     rows = [["path", "part", "view", "label", "split", GOOD_CLASS, *fields]]
     for sample in samples:
@@ -46,9 +56,20 @@ def _plain(cell: str) -> str:
 
 def good_classes(
     samples: Sequence[Sample], classes: Collection[str], stated: Sequence[str] | None
-) -> tuple[list[Sample], Sequence[str] | None]:
-    """The samples without the column of the good class, and the good classes that the user or that column states."""
+) -> Sequence[str] | None:
+    """As the user states them, or else the manifest."""
     in_column = {sample.metadata[GOOD_CLASS].casefold() for sample in samples if GOOD_CLASS in sample.metadata}
     if stated is None and in_column:
-        stated = [name for name in classes if name.casefold() in in_column]
-    return [replace(s, metadata={k: v for k, v in s.metadata.items() if k != GOOD_CLASS}) for s in samples], stated
+        return [name for name in classes if name.casefold() in in_column]
+    return stated
+
+
+def restored(sample: Sample, annotation: Annotation | None) -> tuple[Sample, Annotation | None]:
+    """With the checked area back in the annotation, and no column of ours left in the metadata."""
+    metadata = {field: cell for field, cell in sample.metadata.items() if field not in (GOOD_CLASS, _AREA)}
+    if annotation and (area := sample.metadata.get(_AREA)):
+        if not re.fullmatch(r"(\d+(\.\d+)?( |$)){4}", area):
+            raise DataError(f"The {_AREA} of {sample.path} is {area!r}, but must be four numbers, as in 0 0 640 480.")
+        left, top, right, bottom = map(float, area.split())
+        annotation = replace(annotation, area=(left, top, right, bottom))
+    return replace(sample, metadata=metadata), annotation

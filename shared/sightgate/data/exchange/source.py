@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -48,7 +48,9 @@ class Source:
     def find(self, name: str, named_in: Path) -> Path | None:
         """Tools write paths as they were on another machine, so the image whose path ends most alike is meant."""
         wanted = _without_suffix(name).parts
-        near = {*self.folders(named_in), named_in.stem.lower().rpartition("_")[2]} if self._holds(named_in) else set()
+        # Among namesakes, instances_test.json and test/labels.json mean the one in a folder called test.
+        near = {named_in.stem.lower().rpartition("_")[2]}
+        near.update(self.folders(named_in) if named_in.is_relative_to(self.root) else ())
 
         def likeness(path: Path) -> tuple[int, int, bool]:
             own = path.relative_to(self.root).with_suffix("").parts
@@ -72,7 +74,7 @@ class Source:
     def split_of(self, path: Path) -> str | None:
         return next(filter(None, map(split_named, self.folders(path))), None)
 
-    def pictures(self, lists: Iterable[Path]) -> dict[Path, Picture]:
+    def pictures(self, lists: Sequence[Path]) -> dict[Path, Picture]:
         """Every image, in the split that its folder or a list such as val.txt gives."""
         listed: dict[str, str] = {}
         for split in ("train", "valid", "test"):
@@ -80,9 +82,6 @@ class Source:
                 if split_named(path.stem) == split:
                     listed |= {_without_suffix(line.strip()).name: split for line in read_text(path).splitlines()}
         return {image: Picture(self.split_of(image) or listed.get(image.stem)) for image in self.images}
-
-    def _holds(self, path: Path) -> bool:
-        return path.is_relative_to(self.root)
 
 
 def split_named(name: str) -> str | None:

@@ -18,6 +18,7 @@ from sightgate.runtime.preprocess import Size
 
 # By a file's first bytes, of the kinds that the decoder reads.
 _SUFFIXES = {b"\x89P": ".png", b"\xff\xd8": ".jpg", b"BM": ".bmp", b"II": ".tif", b"MM": ".tif", b"RI": ".webp"}
+# In letters, of up to four bytes each.
 _LONGEST_NAME = 50
 
 

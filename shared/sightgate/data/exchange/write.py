@@ -42,6 +42,6 @@ def write_labelled(
 
     with scratch_in(root) as scratch:
         paths = list(write(progress.track(outgoing(items), "Exporting", len(items)), scratch))
-        write_manifest(scratch, [replace(sample, path=path) for (sample, _), path in zip(items, paths, strict=True)])
+        write_manifest(scratch, [(replace(s, path=path), marks) for (s, marks), path in zip(items, paths, strict=True)])
         for path in list(scratch.iterdir()):
             path.rename(root / path.name)
