@@ -114,6 +114,7 @@ def clean(data, scratch):
         if outside:
             report("  they are", dict(Counter(f"{c.truth}: {c.results[0].reasons[0].code}" for c in outside)))
         report("  held as unfamiliar, by the model", sum(row.get("unfamiliar", 0) for row in found.flags.values()))
+        report("  good frames held for their layout", found.flags.get("good", {}).get("layout", 0))
         report("  held for any reason", found.review)
         if (error := found.calibration_error) is not None:
             floor = found.calibration_floor

@@ -1,7 +1,6 @@
 import numpy as np
 from scipy import stats
 
-import sightgate
 from sightgate.attribution.explain import explain
 from sightgate.attribution.measures import peak_is_inside
 from sightgate.attribution.ranking import rank_methods, read_marked
@@ -13,6 +12,7 @@ from sightgate.evaluation.metrics import rate
 from sightgate.imaging.decode import read_image
 from sightgate.progress import SILENT
 from tests.altered import with_random_backbones, with_random_heads
+from tests.benchmarks import domain
 from tests.benchmarks.common import report
 
 SETS = ("bottle", "kolektor", "neu")
@@ -21,9 +21,9 @@ RANDOMISED_IMAGES = 1
 
 
 def trained(data, scratch, name):
-    """The set's model, and its file of boxes if it has one."""
-    folder, boxes = scratch / f"explained-{name}", next(data.glob(f"{name}-boxes.csv"), None)
-    return sightgate.load(folder) if folder.exists() else sightgate.train(data / name, folder, boxes=boxes), boxes
+    """The set's model, and its file of boxes if it has one. With none, the model is the one of the other sections."""
+    boxes = next(data.glob(f"{name}-boxes.csv"), None)
+    return domain.trained(data / name, scratch / (f"{name}-boxed" if boxes else name), boxes=boxes), boxes
 
 
 def peaks(data, scratch):

@@ -85,6 +85,20 @@ def test_the_layout_limit_holds_few_good_parts_and_leaves_room_around_very_stead
     assert least_held <= np.mean(layouts[2000:] > limit) <= most_held
 
 
+@pytest.mark.parametrize("aim", [Aim(), Aim(cost_ratio=1000)], ids=str)
+def test_defects_that_are_held_for_their_layout_do_not_lower_the_pass_limit(aim):
+    good = np.random.default_rng(0).normal(-4, 1, 200)
+
+    def pass_below(layout):
+        missing = Observation(part="x", view="main", label="pit", evidence=evidence(-5, layout=layout))
+        limits, bound = set_limits([*observations(good, [3] * 60), missing], aim, approximate=True)
+        assert (judge_frame(missing.evidence, limits["main"]).outcome, bound.escapes, bound.parts) == ("review", 0, 61)
+        return limits["main"].pass_below
+
+    assert pass_below(layout=1) == -5
+    assert pass_below(layout=2) > -2.5
+
+
 def test_dearer_escapes_lower_the_pass_limit():
     rng = np.random.default_rng(0)
     seen = observations(rng.normal(-4, 2, 300), rng.normal(0, 2, 100))

@@ -53,14 +53,31 @@ def set_limits(seen: Sequence[Observation], aim: Aim, approximate: bool) -> tupl
         limits = {view: _limits_with_no_good_class(frames, aim, len(by_view)) for view, frames in by_view.items()}
         return limits, EscapeBound(upper=0.0)
 
-    defective = _part_scores([o for o in seen if o.label != GOOD])
+    layout = {view: _max_layout(frames, len(by_view)) for view, frames in by_view.items()}
+    defective = _part_scores([_never_passing_beyond(layout[o.view], o) for o in seen if o.label != GOOD])
     ceiling, bound = math.inf, EscapeBound(upper=None)
     if len(defective):
         ceiling, escapes, upper = _pass_ceiling(defective, _part_scores([o for o in seen if o.label == GOOD]), aim)
         bound = EscapeBound(upper=upper, escapes=escapes, parts=len(defective), approximate=approximate)
     # From here on, limits only hold more parts, which cannot break the bound.
     proven = bound.meets(aim.max_escape_rate) or (aim.cost_ratio is not None and len(defective) > 0)
-    return {view: _view_limits(frames, ceiling, proven, aim, len(by_view)) for view, frames in by_view.items()}, bound
+    return {
+        view: _view_limits(frames, ceiling, layout[view], proven, aim, len(by_view)) for view, frames in by_view.items()
+    }, bound
+
+
+def _max_layout(seen: Sequence[Observation], views: int) -> float:
+    good = np.array([o.evidence.layout for o in seen if o.label == GOOD])
+    return max(LEAST_LAYOUT_LIMIT, upper_limit(good, HELD_FOR_LAYOUT / views))
+
+
+def _never_passing_beyond(max_layout: float, seen: Observation) -> Observation:
+    """A missing feature can score like a good part. Held for its layout, it need not drag the pass limit down there.
+
+    That limit comes from good parts alone, so the bound still holds.
+    """
+    is_held = seen.evidence.layout > max_layout
+    return replace(seen, evidence=replace(seen.evidence, defect_score=math.inf)) if is_held else seen
 
 
 def _part_scores(seen: Sequence[Observation]) -> Floats:
@@ -85,7 +102,9 @@ def _pass_ceiling(defective: Floats, good: Floats, aim: Aim) -> tuple[float, int
     return float(defective[escapes]), escapes, upper_bound(escapes, parts)
 
 
-def _view_limits(seen: Sequence[Observation], ceiling: float, proven: bool, aim: Aim, views: int) -> Limits:
+def _view_limits(
+    seen: Sequence[Observation], ceiling: float, max_layout: float, proven: bool, aim: Aim, views: int
+) -> Limits:
     good = [o.evidence for o in seen if o.label == GOOD]
     scores = np.array([evidence.defect_score for evidence in good])
     pass_below = reject_from = 0.0
@@ -100,7 +119,7 @@ def _view_limits(seen: Sequence[Observation], ceiling: float, proven: bool, aim:
         reject_from=reject_from,
         max_novelty=_max_novelty(good, views),
         max_entropy=math.log(2),
-        max_layout=max(LEAST_LAYOUT_LIMIT, upper_limit(np.array([e.layout for e in good]), HELD_FOR_LAYOUT / views)),
+        max_layout=max_layout,
     )
     if aim.fence:
         right = [o.evidence.entropy for o in seen if (o.evidence.label == GOOD) == (o.label == GOOD)]
