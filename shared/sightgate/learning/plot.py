@@ -25,7 +25,8 @@ def write_curves(curves: Curves, data: str, out: Path) -> None:
 
 def _draw(curves: Curves) -> Figure:
     """A panel for each choice, since their bands would hide one another."""
-    choices = [choice for choice in curves.scores if choice != Choice.RANDOM] or [Choice.RANDOM]
+    choices: list[Choice] = [choice for choice in curves.scores if choice != Choice.RANDOM]
+    choices = choices or [Choice.RANDOM]
     rows, columns = (len(choices) + 1) // 2, min(2, len(choices))
     figure = Figure(figsize=(5.2 * columns, 3.6 * rows), layout="constrained")
     for number, choice in enumerate(choices, 1):

@@ -18,23 +18,23 @@ from sightgate.errors import DataError
 from sightgate.runtime.preprocess import Size
 
 
-class _Strict(BaseModel):
+class _Entry(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True)
 
 
-class _Image(_Strict):
+class _Image(_Entry):
     id: str
     file_name: str
     width: float | None = None
     height: float | None = None
 
 
-class _Category(_Strict):
+class _Category(_Entry):
     id: str
     name: Annotated[str, Field(min_length=1)]
 
 
-class _Runs(_Strict):
+class _Runs(_Entry):
     size: tuple[int, int]
     counts: list[NonNegativeInt] | Annotated[str, Field(pattern="^[0-o]*[0-O]$")]
 
@@ -56,7 +56,7 @@ def _is_whole(runs: dict[str, Any]) -> bool:
         return False
 
 
-class _Annotation(_Strict):
+class _Annotation(_Entry):
     image_id: str
     category_id: str
     bbox: tuple[float, float, float, float] | tuple[()] | None = None
@@ -73,23 +73,20 @@ class _Annotation(_Strict):
         return box_around(np.reshape(self.bbox, (2, 2)).cumsum(axis=0), size) if self.bbox else whole(size)
 
 
-class _File(_Strict):
+class _File(_Entry):
     images: list[_Image]
     categories: list[_Category]
     annotations: list[_Annotation]
 
 
 def label_files(source: Source) -> list[Path]:
-    """By their words, so that a damaged one is reported and not passed over."""
-    contents = ((path, path.read_bytes()) for path in source.with_suffix(".json"))
-    return [path for path, content in contents if b'"image_id"' in content or b'"file_name"' in content]
+    paths = source.mentioning(".json", rb'"(image_id|file_name)"')
+    return [path for path in paths if not path.name.lower().startswith("captions")]
 
 
 def read(source: Source) -> dict[Path, Picture]:
     pictures: dict[Path, Picture] = {}
     for path in label_files(source):
-        if path.name.lower().startswith("captions"):
-            continue
         file, by_id = _parse(path), {}
         named: dict[Path, str] = {}
         for image in file.images:
@@ -116,7 +113,8 @@ def _parse(path: Path) -> _File:
         return _File.model_validate_json(read_text(path))
     except ValidationError as error:
         first = error.errors()[0]
-        raise DataError(f"{path} is not COCO: {'.'.join(map(str, first['loc'][:3]))}: {first['msg']}.") from error
+        where = f" at {'.'.join(map(str, first['loc'][:3]))}" if first["loc"] else ""
+        raise DataError(f"{path} is not COCO{where}: {first['msg']}.") from error
 
 
 def write(frames: Iterable[Outgoing], root: Path, classes: Sequence[str]) -> Iterator[Path]:

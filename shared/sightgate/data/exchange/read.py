@@ -62,7 +62,7 @@ def _recognise(source: Source, has_manifest: bool, progress: Progress) -> Format
     for folders in map(source.folders, () if has_manifest else source.images):
         folder, *below = list(itertools.dropwhile(split_named, folders)) or [""]
         if folder in IMAGE_FOLDERS:
-            raise DataError(f"{source.root} has a folder {folder}, but no COCO, VOC or YOLO label files in UTF-8.")
+            raise DataError(f"{source.root} has a folder {folder}, but no COCO, VOC or YOLO label files.")
         if below and split_named(below[0]):
             raise DataError(f"{source.root} holds a data set in {folder}. Give that folder, or --format folders.")
     return Format.FOLDERS

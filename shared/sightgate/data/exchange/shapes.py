@@ -1,5 +1,6 @@
 """What people draw: boxes, polygons and masks. Coordinates count pixel edges from the top left corner."""
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,15 @@ class Shape:
     # Given the frame's size: a box, or the marked pixels.
     place: Callable[[Size], Box | Flags]
 
+    def __post_init__(self) -> None:
+        if not is_plain(self.label):
+            raise DataError(f"{self.where}: the class {self.label!r} has a line break or a control character.")
+
+
+def is_plain(name: str) -> bool:
+    """Whether XML, and a list with a name on each line, can hold it."""
+    return not re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", name)
+
 
 def whole(size: Size) -> Box:
     """A box around the frame gives a class and no place."""
@@ -46,7 +56,7 @@ def box_around(points: Floats | Integers, size: Size) -> Box:
 
 
 def fill(polygons: Sequence[Floats], size: Size) -> Box | Flags:
-    """An upright rectangle is how some tools write a box. So is a polygon too thin to hold a pixel taken."""
+    """A box for an upright rectangle, which is how some tools write one, and for what is too thin to hold a pixel."""
     points = np.concatenate(polygons)
     box = box_around(points, size)
     is_rectangle = len(points) == 4 and all(len(set(axis)) <= 2 for axis in points.T)

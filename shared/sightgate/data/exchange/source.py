@@ -45,6 +45,11 @@ class Source:
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() in suffixes]
 
+    def mentioning(self, suffix: str, words: bytes) -> list[Path]:
+        """Label files go by a pattern of words, or by being empty, so that a damaged one is not passed over."""
+        texts = ((path, path.read_bytes().replace(b"\0", b"").strip()) for path in self.with_suffix(suffix))
+        return [path for path, text in texts if not text or re.search(words, text)]
+
     def find(self, name: str, named_in: Path) -> Path | None:
         """Tools write paths as they were on another machine, so the image whose path ends most alike is meant."""
         wanted = _without_suffix(name).parts

@@ -33,8 +33,7 @@ def label_files(source: Source) -> list[Path]:
 
 
 def _documents(source: Source) -> list[Path]:
-    paths = source.with_suffix(".xml")
-    return [p for p in paths if "annotations" in source.folders(p) or re.search(rb"<annotation[\s>]", p.read_bytes())]
+    return source.mentioning(".xml", rb"<annotation[\s>]")
 
 
 def _masks(source: Source) -> list[Path]:
@@ -53,7 +52,8 @@ def read(source: Source) -> dict[Path, Picture]:
         return pictures[found]
 
     for path in _documents(source):
-        document = _parse(path)
+        if (document := _parse(path)).tag != "annotation":
+            raise DataError(f"{path} is not Pascal VOC: it starts with <{document.tag}>, not <annotation>.")
         picture = picture_of(path, document.findtext("filename", "").strip())
         width, height = (_number(document, f"size/{side}", path, "0") for side in ("width", "height"))
         picture.size = (width, height) if width and height else None
@@ -70,12 +70,9 @@ def read(source: Source) -> dict[Path, Picture]:
 
 def _parse(path: Path) -> ElementTree.Element:
     try:
-        document = ElementTree.fromstring(path.read_bytes())
+        return ElementTree.fromstring(path.read_bytes())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DataError(f"{path} is not XML: {error}.") from error
-    if document.tag != "annotation":
-        raise DataError(f"{path} is not Pascal VOC: it starts with <{document.tag}>, not <annotation>.")
-    return document
 
 
 def _number(element: ElementTree.Element, field: str, path: Path, default: str = "") -> float:
@@ -133,7 +130,8 @@ def _tags(lists: Sequence[Path]) -> Iterator[tuple[Path, str, str]]:
 
 def write(frames: Iterable[Outgoing], root: Path, classes: Sequence[str]) -> Iterator[Path]:
     hues = np.linspace(0, 1, len(classes), endpoint=False)
-    colours = dict(zip(classes, (np.uint8(np.multiply(colorsys.hsv_to_rgb(h, 1, 1), 255)) for h in hues), strict=True))
+    palette = (255 * np.array([colorsys.hsv_to_rgb(hue, 1, 1) for hue in hues])).astype(np.uint8)
+    colours = dict(zip(classes, palette, strict=True))
     lists = defaultdict(list)
     for frame in frames:
         lists[f"Main/{frame.subset}"].append(frame.stem)
@@ -145,7 +143,7 @@ def write(frames: Iterable[Outgoing], root: Path, classes: Sequence[str]) -> Ite
         yield put(root / "JPEGImages" / frame.file_name, frame.content)
     for name, stems in lists.items():
         put_lines(root / "ImageSets" / f"{name}.txt", stems)
-    entries = ["{}:{},{},{}::".format(name, *np.ravel(colour)) for name, colour in colours.items()]
+    entries = ["{}:{},{},{}::".format(name, *colour) for name, colour in colours.items()]
     put_lines(root / "labelmap.txt", ["# label:color_rgb:parts:actions", "background:0,0,0::", *entries])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from sightgate.data.annotations import Annotation
 from sightgate.data.exchange import coco, folders, voc, yolo
 from sightgate.data.exchange.formats import Format
+from sightgate.data.exchange.shapes import is_plain
 from sightgate.data.exchange.sheet import write_manifest
 from sightgate.data.exchange.target import Outgoing, outgoing
 from sightgate.data.sample import Sample
@@ -25,7 +26,7 @@ def write_labelled(
     if not items:
         raise DataError("There are no labelled images to export.")
     classes = sorted({sample.label for sample, _ in items if sample.defective})
-    if broken := [name for name in classes if any(letter < " " for letter in name) or name.splitlines() != [name]]:
+    if broken := [name for name in classes if not is_plain(name)]:
         raise DataError(f"The class {broken[0]!r} has a line break or a control character, which no format holds.")
     has_masks = any(annotation and annotation.mask for _, annotation in items)
 
