@@ -33,6 +33,7 @@ def supervise(arguments: list[str]) -> None:
                 service(name, RUN / f"{name}.log", settings, ["--state", RUN], free_port()) for name in HANDLERS
             ]
             services.append(service("ingest", RUN / "ingest.log", settings, arguments, PORT))
+            services.append(service("bridge", RUN / "bridge.log", settings, arguments, free_port()))
             services.append(service("review", RUN / "review.log", settings, [], REVIEW_PORT))
             with started([triton(RUN / "triton.log", settings, grpc_port)]), started(services):
                 SETTINGS.touch(0o600)

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import getpass
 import http.client
 import os
 import secrets
@@ -134,6 +135,28 @@ def receiver(log: Path, port: int, kind: str) -> Process:
     command += ["--otlp-http-endpoint", f"127.0.0.1:{port}", "--otlp-grpc-endpoint", f"127.0.0.1:{free_port()}"]
     command += ["--debug-log", kind, "--debug-log-verbosity", "detailed"]
     return Process(command, log, lambda: _accepts(port))
+
+
+def mosquitto(folder: Path, port: int, password: str) -> Process:
+    """With TLS from `folder`/ca.pem. The user `sightgate` may use the topics under sightgate/ and no others."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    subprocess.run(["mosquitto_passwd", "-b", "-c", folder / "passwords", "sightgate", password], check=True)
+    (folder / "rules").write_text("user sightgate\ntopic sightgate/#\n")
+    settings = {
+        "user": getpass.getuser(),
+        "listener": f"{port} 127.0.0.1",
+        "certfile": folder / "server.pem",
+        "keyfile": folder / "server.pem",
+        "password_file": folder / "passwords",
+        "acl_file": folder / "rules",
+        "persistence": "true",
+        "persistence_location": f"{folder}/",
+    }
+    (folder / "mosquitto.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
+    command = [shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", folder / "mosquitto.conf"]
+    return Process(command, folder / "mosquitto.log", lambda: _accepts(port))
 
 
 def _private(folder: Path) -> Path:

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from sightgate.adapters import lines, queries
+from sightgate.adapters import queries
 from sightgate.adapters.web import Anyone, Id, Viewer
 from sightgate.errors import NotFoundError, RefusedError, SightgateError
 from sightgate.events.public import decision_json
@@ -89,8 +89,7 @@ def _results(station: Station) -> APIRouter:
         """503 while the line is stopped, or could not decide a part."""
         if line not in station.lines or not who.serves(line):
             raise HTTPException(404, f"There is no line {line!r}.")
-        with database.reading() as connection:
-            is_ready = not (line in lines.stopped(connection) or station.stalled() or station.intake.overloaded)
+        is_ready = station.is_ready(line)
         response.status_code = 200 if is_ready else 503
         return {"ready": is_ready}
 

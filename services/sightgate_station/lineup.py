@@ -10,7 +10,7 @@ from sightgate.runtime.package import Package
 from sightgate_station.backends import Backend
 
 _ESSENTIAL = ("ingest", "odd", "inference", "decision")
-SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor", "retraining")
+SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor", "retraining", "bridge")
 
 
 def with_stored_model(backend: Backend, recipe: Recipe) -> Recipe:

@@ -96,6 +96,8 @@ def run_serve(
     )
     logging.basicConfig(handlers=[log])
     _log.setLevel(logging.INFO)
+    # It warns of every client's session settings.
+    logging.getLogger("asyncua").setLevel(logging.ERROR)
     check_setup(None if is_plant() else state, recipes, services or SERVICES)
     listener, url = listen(host, port, tls)
 
@@ -111,6 +113,8 @@ def run_serve(
         )
         for line, release in station.lines.items():
             _log.info("Line %s: %s", line, _describe(release))
+        if "bridge" in services and not recipes:
+            _log.warning("The bridge sends nothing, because it was given no --recipe.")
         if "review" in station.services and not listing(backend.database)["accounts"]:
             where = "" if is_plant() else f" --state {shlex.quote(str(state))}"
             _log.info("Nobody can sign in yet. Run: sightgate user add NAME --role admin --url %s%s", url, where)

@@ -17,6 +17,7 @@ from sightgate.parallel import WORKERS, one_thread_per_frame
 from sightgate.recipe import Recipe
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
+from sightgate_bridge.service import Bridge
 from sightgate_decision import expiry, retention
 from sightgate_decision import service as decision
 from sightgate_explanation import service as explanation
@@ -64,9 +65,8 @@ class Station:
         store, database, catalogue = backend.store, backend.database, backend.catalogue
         frames = FrameReader(store, catalogue)
         # In the order of draining. In a station, an event is safe only once all that it caused has been handled.
-        self._outboxes = {
-            owner: Outbox(database, owner) for owner in ("ingest", "review", "decision", "monitor", "retraining")
-        }
+        owners = ("bridge", "ingest", "review", "decision", "monitor", "retraining")
+        self._outboxes = {owner: Outbox(database, owner) for owner in owners}
         if set(self._outboxes) & set(services):
             database.check()
         stored = [with_stored_model(backend, recipe) for recipe in recipes if "ingest" in services]
@@ -81,9 +81,12 @@ class Station:
         watched = [(recipe.line, recipe.watch) for recipe in recipes if recipe.watch and "ingest" in services]
         self._folders = [FolderSource(self.intake, line, folder) for line, folder in watched]
         self._requests = Requests(store, catalogue, frames)
+        bridged = recipes if "bridge" in services else ()
+        self._bridge = Bridge(bridged, database, self._outboxes["bridge"], self.is_ready)
         self._handlers = {
             # First, so that it knows of a frame, and can hold it, even when the others are stuck.
             "decision": [decision.subscription(database, self._outboxes["decision"], catalogue)],
+            "bridge": self._bridge.subscriptions,
             "odd": [odd.subscription(catalogue, frames, WORKERS)],
             "inference": [inference.subscription(catalogue, frames, backend.inference)],
             "review": [review.subscription(self.desk)],
@@ -104,6 +107,11 @@ class Station:
             }
         return Intake(current, self.backend.store, self.backend.database, self.desk.outbox, self.backend.catalogue)
 
+    def is_ready(self, line: str) -> bool:
+        """As far as this process can tell, would a part be decided?"""
+        with self.backend.database.reading() as connection:
+            return not (line in lines.stopped(connection) or self.stalled() or self.intake.overloaded)
+
     def stalled(self) -> list[str]:
         return self.bus.stalled(STALLED_SECONDS) + [f.name for f in self._folders if f.is_stalled(STALLED_SECONDS)]
 
@@ -113,7 +121,7 @@ class Station:
         # Every worker has a thread, so that a slow handler cannot starve the decision service.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * WORKERS + len(self._folders) + 32))
         one_thread_per_frame()
-        async with self.bus.running(), asyncio.TaskGroup() as group:
+        async with self._bridge.running(), self.bus.running(), asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore()) for service, chore in self._chores() if service in self.services]
             sources = [group.create_task(folder.watch()) for folder in self._folders]
             yield

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from sightgate.connections import Name, Outputs
 from sightgate.errors import SightgateError
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.retraining_settings import RetrainingSettings
@@ -16,8 +17,6 @@ from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
-_Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-
 
 class Recipe(BaseModel):
     """In a file, `model` is a folder. Once released it is the model's id. None means the model's own setting."""
@@ -25,10 +24,10 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     format: Literal[1] = 1
-    line: _Name
+    line: Name
     # A line with none holds every part, and collects labels.
     model: str | None = None
-    views: Annotated[tuple[_Name, ...], Field(min_length=1)] | None = None
+    views: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     watch: Path | None = None
     pattern: str | None = None
     deadline_seconds: Annotated[float, Field(gt=0, le=86_400)] = 60.0
@@ -46,6 +45,7 @@ class Recipe(BaseModel):
     time_zone: ZoneInfo = ZoneInfo("UTC")
     monitor: MonitorSettings = MonitorSettings()
     retraining: RetrainingSettings = RetrainingSettings()
+    outputs: Outputs = Outputs()
 
     @property
     def shifts(self) -> Shifts:
@@ -59,9 +59,9 @@ class Recipe(BaseModel):
         return Policy(risk=risk, bound=card.bound, max_escape_rate=rate, accepted_by=self.accepted_by)
 
 
-def make_recipe(settings: Any, source: str) -> Recipe:
+def make_recipe(settings: Any, source: str, folder: Path = Path()) -> Recipe:
     try:
-        return Recipe.model_validate(settings)
+        return Recipe.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
         known = f". The settings are {', '.join(Recipe.model_fields)}"
         problems = (
@@ -69,7 +69,7 @@ def make_recipe(settings: Any, source: str) -> Recipe:
             + (
                 f"not a setting{known if len(found['loc']) == 1 else ''}"
                 if found["type"] == "extra_forbidden"
-                else found["msg"]
+                else found["msg"].removeprefix("Value error, ")
             )
             for found in error.errors()
         )
@@ -88,7 +88,7 @@ def read_recipe(path: Path) -> Recipe:
     """Folders are relative to the file."""
     if not isinstance(settings := read_yaml(path), dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
-    recipe = make_recipe(settings, str(path))
+    recipe = make_recipe(settings, str(path), path.parent)
     watch = path.parent / recipe.watch if recipe.watch else None
     if recipe.model is not None and recipe.views:
         raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")

@@ -34,6 +34,7 @@ decisions = _meter.create_counter("sightgate.decisions")
 dead_letters = _meter.create_counter("sightgate.dead_letters")
 consumer_lag = _meter.create_gauge("sightgate.consumer.lag")
 outbox_depth = _meter.create_gauge("sightgate.outbox.depth")
+output_backlog = _meter.create_gauge("sightgate.output.backlog")
 stage_seconds = _meter.create_histogram("sightgate.stage.duration", "s", explicit_bucket_boundaries_advisory=_BUCKETS)
 decision_seconds = _meter.create_histogram(
     "sightgate.decision.latency", "s", explicit_bucket_boundaries_advisory=_BUCKETS

@@ -47,6 +47,10 @@ class Outbox:
         if hand_over := self._hand_over:
             hand_over(written)
 
+    def send(self, event: Message) -> None:
+        with self.transaction() as (_, events):
+            events.append(event)
+
     def backlog(self, connection: sql.Connection | None = None) -> int:
         """Events that are not yet known to be safe."""
         with contextlib.nullcontext(connection) if connection else self._database.reading() as reading:

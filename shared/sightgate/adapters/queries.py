@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 import sqlalchemy as sql
 
+from sightgate.adapters.chain import DECISIONS
 from sightgate.adapters.database import Database
 from sightgate.adapters.tables.ledger import decisions, inspections, journal
+from sightgate.adapters.tables.record import chains
 from sightgate.adapters.tables.review import tallies
 from sightgate.errors import NotFoundError
 from sightgate.v1 import events_pb2 as pb
@@ -42,6 +44,22 @@ def decisions_after(database: Database, sequence: int, limit: int) -> list[tuple
     with database.reading() as connection:
         rows = connection.execute(query.order_by(decisions.c.sequence).limit(limit))
         return [(row.sequence, pb.Decision.FromString(row.event)) for row in rows]
+
+
+def last_positions(database: Database, lines: Collection[str]) -> dict[str, int]:
+    """How many revisions each line has had."""
+    names = {f"{DECISIONS}/{line}": line for line in lines}
+    with database.reading() as connection:
+        found = connection.execute(sql.select(chains.c.name, chains.c.length).where(chains.c.name.in_(names)))
+        return dict.fromkeys(lines, 0) | {names[row.name]: row.length for row in found}
+
+
+def decisions_between(database: Database, line: str, after: int, through: int) -> list[tuple[int, pb.Decision]]:
+    """By position in the line's chain. Unlike sequences, positions are committed in order."""
+    wanted = (decisions.c.chain == f"{DECISIONS}/{line}") & decisions.c.position.between(after + 1, through)
+    query = sql.select(decisions.c.position, decisions.c.event).where(wanted).order_by(decisions.c.position)
+    with database.reading() as connection:
+        return [(row.position, pb.Decision.FromString(row.event)) for row in connection.execute(query)]
 
 
 def inspections_of(database: Database, part: str) -> list[str]:

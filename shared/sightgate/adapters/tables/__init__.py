@@ -1,6 +1,6 @@
 """The tables as `migrations` leaves them. Times are seconds since the epoch."""
 
-from sightgate.adapters.tables import ledger, monitor, record, retraining, review
+from sightgate.adapters.tables import bridge, ledger, monitor, record, retraining, review
 from sightgate.adapters.tables.base import metadata
 
-__all__ = ["ledger", "metadata", "monitor", "record", "retraining", "review"]
+__all__ = ["bridge", "ledger", "metadata", "monitor", "record", "retraining", "review"]

@@ -1,0 +1,1 @@
+"""Decisions to MQTT, webhooks and OPC UA."""
