@@ -4,6 +4,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import filelock
 import psycopg
 import pytest
 from hypothesis import settings
@@ -28,18 +29,29 @@ def train():
 
 
 @pytest.fixture(scope="session")
-def flanges(tmp_path_factory):
-    root = tmp_path_factory.mktemp("flanges")
-    splits = {"train": {"good": 100, "pit": 20, "rust": 20}, "test": {"good": 40, "pit": 10, "rust": 10}}
-    write_dataset(root, splits, side=SIDE)
-    return root
+def once(tmp_path_factory):
+    """A folder that `make` fills once for all of pytest's processes."""
+    own = tmp_path_factory.getbasetemp()
+    root = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "once"
+
+    def made(name, make):
+        with filelock.FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                make(root / name)
+        return root / name
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def model_folder(train, flanges, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models") / "flanges"
-    train(flanges, folder)
-    return folder
+def flanges(once):
+    splits = {"train": {"good": 100, "pit": 20, "rust": 20}, "test": {"good": 40, "pit": 10, "rust": 10}}
+    return once("flange-photos", lambda folder: write_dataset(folder, splits, side=SIDE))
+
+
+@pytest.fixture(scope="session")
+def model_folder(train, flanges, once):
+    return once("flanges", lambda folder: train(flanges, folder))
 
 
 @pytest.fixture(scope="session")
@@ -57,12 +69,10 @@ def examples(model, flanges):
 
 
 @pytest.fixture(scope="session")
-def two_views(train, tmp_path_factory):
+def two_views(train, once):
     """A set in which each defect shows in one view only, and its model's folder."""
-    root = tmp_path_factory.mktemp("views")
-    write_view_set(root / "data")
-    train(root / "data", root / "model", pattern="{part}_{view}")
-    return root / "data", root / "model"
+    data = once("view-photos", write_view_set)
+    return data, once("views", lambda folder: train(data, folder, pattern="{part}_{view}"))
 
 
 @pytest.fixture(scope="session")

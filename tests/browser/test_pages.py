@@ -28,6 +28,7 @@ def station(model_folder, two_views, tmp_path_factory):
         "two": f"model: {two_views[1]}\n{unaudited}",
         "frozen": f"model: {model_folder}\n{unaudited}",
         "new": "",
+        "unknown": "retraining: {after_labels: 0, shadow_parts: 8}",
     }
     files = [write(root / f"{line}.yaml", f"line: {line}\n{text}".encode()) for line, text in recipes.items()]
     with (
@@ -70,6 +71,12 @@ def visit(station):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+def photograph(page, name):
+    if folder := os.environ.get("SIGHTGATE_SCREENSHOTS"):
+        page.wait_for_timeout(500)
+        page.screenshot(path=f"{folder}/{name}.png")
 
 
 def press_pass(page):
@@ -285,13 +292,73 @@ def test_every_page_fits_the_screen(station, visit, viewport):
         "history": "td",
         f"part?id={part}": "[data-level]",
     }
-    for path, shown in (pages | {"account": "form", "people": "td"}).items():
+    for path, shown in (pages | {"account": "form", "people": "td", "models": "code"}).items():
         page.goto(f"/{path}")
         expect(page.locator(shown).first).to_be_visible()
         assert page.evaluate(
             "[document.body, document.querySelector('main')].every(e => e.scrollWidth <= e.clientWidth)"
         ), path
         expect(page.locator(".notice")).to_have_count(0)
-        if folder := os.environ.get("SIGHTGATE_SCREENSHOTS"):
-            page.wait_for_timeout(500)
-            page.screenshot(path=f"{folder}/{viewport['width']}-{path[:12].replace('?', '-') or 'lines'}.png")
+        photograph(page, f"{viewport['width']}-{path[:12].replace('?', '-') or 'lines'}")
+
+
+def test_an_empty_line_gets_a_released_model_in_the_browser_alone(station, visit):
+    numbers, line = iter(range(100, 1000)), "unknown"
+
+    def parts_come(good, rusty):
+        names = [f"{'R' if n >= good else 'G'}{next(numbers)}" for n in range(good + rusty)]
+        for name in names:
+            station.send(line, part_png(int(name[1:]), Defect.RUST if "R" in name else None), name)
+        eventually(
+            lambda: any(
+                own["line"] == line and own["collect"] == len(names) for own in station.client.get("/api/queues").json()
+            )
+        )
+        return names
+
+    def label_rust(names):
+        page.get_by_role("button", name="rust", exact=True).click()
+        for name in names:
+            page.get_by_role("button", name=name).click()
+
+    def save():
+        page.get_by_role("button", name="Save sheet").click()
+        expect(page.get_by_text("Nothing to label")).to_be_visible()
+
+    models = visit("/models", "engineer")
+    card = models.get_by_role("region", name=line)
+    card.get_by_role("button", name="Train").click()
+    expect(card).to_contain_text("no readable images")
+
+    names = parts_come(32, 16)
+    page = visit(f"/collect?line={line}", "engineer")
+    page.get_by_role("button", name="New class").click()
+    page.keyboard.type("rust\n")
+    label_rust(names[32:])
+    save()
+    card.get_by_role("button", name="Train").click()
+    expect(card.get_by_role("progressbar")).to_be_visible()
+    expect(card.get_by_text("In shadow", exact=True)).to_be_visible(timeout=600_000)
+    expect(card.get_by_role("button", name="Approve")).to_have_count(0)
+
+    names = parts_come(5, 3)
+    page.reload()
+
+    def proposed():
+        page.keyboard.press("p")
+        return page.locator(".tile", has_text="rust").count() >= 2
+
+    eventually(proposed)
+    photograph(page, "collect-proposals")
+    label_rust(names[5:])
+    save()
+    expect(card).to_contain_text("people have seen 3")
+    card.scroll_into_view_if_needed()
+    photograph(models, "models")
+    card.get_by_role("button", name="Approve").click()
+    expect(models.get_by_role("dialog")).to_contain_text("Not measured: false rejects")
+    models.keyboard.type(MARKUP + "\n")
+    expect(card.get_by_role("button", name="Roll back")).to_be_visible()
+    expect(card.get_by_text("Not yet taken up")).to_have_count(0)
+    decision = station.client.get(f"/inspections/{station.send(line, part_png(1000, Defect.RUST), 'R1000')}").json()
+    assert (decision["model"], decision["label"]) == (card.locator("code").first.inner_text(), "rust")

@@ -13,19 +13,23 @@ from sightgate.data.sample import Sample
 from sightgate.errors import SightgateError
 from sightgate.progress import Progress
 from sightgate.rules.aim import Aim
-from sightgate.rules.verdict import GOOD, Outcome, Verdict
-from sightgate.runtime.model import unpack_heads
+from sightgate.rules.verdict import GOOD
+from sightgate.runtime.model import Model, unpack_heads
 from sightgate.runtime.package import Package
-from sightgate.training.assessment import Assessment
 from sightgate.training.cache import FeatureCache
 from sightgate.training.crossfit import Predecessor
 from sightgate.training.degrade import sweeps_of
+from sightgate.training.finetune import fine_tune
 from sightgate.training.fit import Plan, fit_model
 from sightgate.training.intake import TrainingSet, check_frames
 from sightgate.training.lineage import Lineage
 from sightgate.training.member import Member
+from sightgate.training.pixel_head import fit_pixel_heads
 from sightgate.training.plan import HELD_OUT, assign_folds, choose_sizes
 from sightgate.training.sources import Precision, Strategy
+from sightgate.training.thresholds import Observation
+
+_SURE = 0.75
 
 
 def retrain(
@@ -57,7 +61,8 @@ def retrain(
         plan = _fine_tuned(plan, taken, rng, progress)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         package, assessment = fit_model(taken, replace(plan, backbone=cache.rounded), rng, Path(folder), progress)
-    return package, _contradicted(assessment)
+    pixel_heads = fit_pixel_heads(Model(package, cache.exact), taken.frames, rng, progress)
+    return Package({**package.files, **pixel_heads}), _contradicted(assessment.observations)
 
 
 def _inherit(current: Package, taken: TrainingSet, fold_of: dict[str, int], aim: Aim, strategy: Strategy) -> Plan:
@@ -96,8 +101,6 @@ def _predecessors(current: Package, parts: Collection[str]) -> dict[str, Predece
 
 def _fine_tuned(plan: Plan, taken: TrainingSet, rng: np.random.Generator, progress: Progress) -> Plan:
     """On half of each class. Only the other half can then calibrate the model and set its limits."""
-    from sightgate.training.finetune import fine_tune
-
     by_label = defaultdict(list)
     for part, label in {frame.sample.part: frame.sample.label for frame in taken.frames}.items():
         by_label[label].append(part)
@@ -113,16 +116,13 @@ def _fine_tuned(plan: Plan, taken: TrainingSet, rng: np.random.Generator, progre
     return replace(plan, members=members, tuned=tuned)
 
 
-def _contradicted(assessment: Assessment) -> set[tuple[str, str]]:
-    """Heads that never saw the part contradict its label."""
-    knows_good, verdicts = any(o.label == GOOD for o in assessment.observations), defaultdict(list)
-    for seen, verdict in zip(assessment.observations, assessment.verdicts(), strict=True):
-        verdicts[seen.part, seen.label].append(verdict)
-
-    def is_wrong(label: str, own: Sequence[Verdict]) -> bool:
-        if not knows_good:
-            return all(verdict.outcome is Outcome.REJECT and verdict.label != label for verdict in own)
-        # A defect need not show in every view.
-        return any(v.outcome is Outcome.REJECT for v in own) if label == GOOD else all(v.label == GOOD for v in own)
-
-    return {(part, label) for (part, label), own in verdicts.items() if is_wrong(label, own)}
+def _contradicted(observations: Sequence[Observation]) -> set[tuple[str, str]]:
+    """By the evidence, not the verdict: a wrong label moves the limits until they no longer condemn its part."""
+    knows_good, by_part = any(seen.label == GOOD for seen in observations), defaultdict(list)
+    for seen in observations:
+        is_other = (
+            (seen.evidence.label == GOOD) != (seen.label == GOOD) if knows_good else seen.evidence.label != seen.label
+        )
+        by_part[seen.part, seen.label].append(is_other and seen.evidence.confidence >= _SURE)
+    # A defect need not show in every view.
+    return {(part, label) for (part, label), frames in by_part.items() if (any if label == GOOD else all)(frames)}
