@@ -29,9 +29,9 @@ from sightgate.training.survey import Frame
 
 BATCH = 8
 FEWEST_STEPS, MOST_STEPS = 100, 400
-_RATE, _HEAD_RATE = 3e-4, 2e-3
+_RATE, _HEAD_RATE = 1e-3, 2e-3
 # The cost of moving the features from where they started. The novelty head needs what the labels have no use for.
-_PULL = 2.0
+_PULL = 0.2
 _WARM_UP_EXAMPLES = 128
 # In patches: the side of the window that is back-propagated, and the context that is kept around a checked area.
 _WINDOW, _CONTEXT = 20, 2
