@@ -58,7 +58,7 @@ def neu(data, _scratch):
     protocols = {
         "start with 30, a fit every 36": (40, (5, lambda **_: True, 36)),
         "one image a class, adaptive": (20, (1, is_due)),
-        f"the same, asked only after each sheet of {SHEET}": (None, (1, is_due, SHEET)),
+        f"the same, asked after each sheet of {SHEET}": (None, (1, is_due, SHEET)),
     }
     for name, (most, protocol) in protocols.items():
         began = time.perf_counter()

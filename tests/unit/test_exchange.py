@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pycocotools import mask as rle
 
-from sightgate.data.annotations import Annotation
+from sightgate.data.annotations import Annotation, find_annotations
 from sightgate.data.dataset import find_dataset
 from sightgate.data.exchange.formats import Format
 from sightgate.data.exchange.read import read_labelled
@@ -163,6 +163,13 @@ def test_the_area_that_was_checked_comes_back(format, tmp_path):
     annotation = Annotation(boxes=(BOX,), area=(0, 0.5, 10, 8))
     write_labelled([(item(tmp_path, 1)[0], annotation)], tmp_path / "data", format, SILENT)
     assert [(sample.metadata, marks) for sample, marks in read(tmp_path).values()] == [({}, annotation)]
+
+
+def test_boxes_on_test_images_alone_do_not_stop_training(tmp_path):
+    root = tmp_path / "data"
+    write_labelled([item(tmp_path, 1), item(tmp_path, 2, marks=(BOX,), split="test")], root, Format.FOLDERS, SILENT)
+    assert find_annotations(root, find_dataset(root, None, None, SILENT).split("train"), None) == {}
+    assert read(tmp_path)["part2_1"][1] == Annotation(boxes=(BOX,))
 
 
 def test_files_are_named_by_their_content_and_no_cell_is_a_formula(tmp_path):

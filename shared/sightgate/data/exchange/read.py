@@ -9,6 +9,7 @@ from sightgate.data.annotations import Annotation, find_annotations
 from sightgate.data.dataset import find_dataset, mark_good
 from sightgate.data.exchange import coco, voc, yolo
 from sightgate.data.exchange.drawn import label_pictures
+from sightgate.data.exchange.folders import TEST_BOXES
 from sightgate.data.exchange.formats import Format
 from sightgate.data.exchange.sheet import MANIFEST, as_typed, good_classes, restored
 from sightgate.data.exchange.source import IMAGE_FOLDERS, Source, split_named
@@ -83,5 +84,6 @@ def _read_folders(
     samples = mark_good(samples, good_classes(samples, {sample.folder for sample in samples}, good))
     # An export's masks lie under the name that their class's folder could be given.
     filed = [replace(s, folder=s.path.parent.name) if s.path.parent.name == safe_name(s.folder) else s for s in samples]
-    annotations = find_annotations(root, filed, None)
+    only_for_test = (root / TEST_BOXES).is_file() and not (root / "boxes.csv").exists()
+    annotations = find_annotations(root, filed, root / TEST_BOXES if only_for_test else None)
     return [restored(sample, annotations.get(sample.path)) for sample in samples]
