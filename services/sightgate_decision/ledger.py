@@ -34,7 +34,9 @@ class Ledger:
         self._changes: dict[str, int] = {}
 
     def overdue(self, now: float) -> list[str]:
-        query = sql.select(inspections.c.inspection).where(inspections.c.due < now).limit(_MOST_OVERDUE_AT_ONCE)
+        """Those that only wait for another inspection come last."""
+        query = sql.select(inspections.c.inspection).where(inspections.c.due < now)
+        query = query.order_by(inspections.c.due.desc()).limit(_MOST_OVERDUE_AT_ONCE)
         return list(self._connection.scalars(query.with_for_update(skip_locked=True)))
 
     def load(self, ids: Collection[str]) -> dict[str, pb.Decision]:
@@ -45,9 +47,10 @@ class Ledger:
         self._changes |= {row.inspection: row.changes for row in rows}
         return {row.inspection: pb.Decision.FromString(row.state) for row in rows}
 
-    def save(self, state: pb.Decision) -> None:
+    def save(self, state: pb.Decision, *, is_waiting: bool = False) -> None:
+        """One that waits for another inspection is looked at again on every tick."""
         loaded_at = self._changes.get(state.inspection, 0)
-        due = None if state.revision else seconds(state.deadline)
+        due = None if state.revision else 0 if is_waiting else seconds(state.deadline)
         # An open review needs its frames, and a person's answer is a label for them.
         needed = not state.revision or state.awaits_person or state.decided_by
         values = {

@@ -24,6 +24,18 @@ class Record:
         self.events: list[Message] = []
         self._catalogue = catalogue
         self._fresh: list[Verdict] = []
+        self.awaits_earlier = False
+
+    @property
+    def earlier(self) -> list[str]:
+        """The part's inspections before this one, newest first."""
+        return list(dict.fromkeys(name for result in self.state.frames for name in result.frame.earlier_inspections))
+
+    def look_back(self, *, barred_by: str, awaits_earlier: bool) -> None:
+        """The bar stays with the frames, so that a replay finds it."""
+        self.awaits_earlier = awaits_earlier
+        for result in self.state.frames:
+            result.frame.barred_by = barred_by
 
     def add_frame(self, frame: pb.Frame) -> pb.FrameResult:
         state = self.state
@@ -83,6 +95,8 @@ class Record:
             standing=self._standing(),
             stop_note=self._stopped_lines.get(self.state.line),
             is_case=any(result.frame.is_case for result in self.state.frames),
+            barred_by=max((result.frame.barred_by for result in self.state.frames), default=""),
+            awaits_earlier=self.awaits_earlier,
         )
         self.state.model = (release and release.recipe.model) or ""
         self._revise(advance(inspection, now, self._fresh), now)

@@ -12,6 +12,7 @@ from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.events.envelope import inspection_of
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
+from sightgate_decision.history import look_back
 from sightgate_decision.ledger import Ledger, any_overdue
 from sightgate_decision.record import Record
 
@@ -53,13 +54,16 @@ def subscription(database: Database, outbox: Outbox, catalogue: Catalogue) -> Su
                         opened(event.frame.inspection).add_frame(event.frame)
                     case pb.FrameScored():
                         opened(event.verified.frame.inspection).add_score(event)
-                    case pb.ReviewSubmitted() if event.inspection in records:
+                    case pb.ReviewSubmitted() if (
+                        event.inspection in records and records[event.inspection].state.revision
+                    ):
                         records[event.inspection].add_review(event, now)
+            look_back(connection, records)
             # In one order, so that two replicas cannot deadlock.
             for _, record in sorted(records.items()):
                 record.advance(now)
                 if record.changed:
-                    ledger.save(record.state)
+                    ledger.save(record.state, is_waiting=record.awaits_earlier)
                 events += record.events
             revisions = [event for event in events if isinstance(event, pb.Decision)]
             ledger.append(revisions)

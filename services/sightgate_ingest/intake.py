@@ -3,7 +3,7 @@
 import hashlib
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,8 @@ MAX_BACKLOG = 512
 _MOST_UNCOUNTED = 32
 # No gate waits for a case, and its views are uploaded one after another.
 _CASE_SECONDS = 120
+# A bar is handed on from one inspection to the next, so older ones are not needed.
+_LOOK_BACK = 8
 
 _FIND = journal.select().where(journal.c.frame == sql.bindparam("frame"))
 
@@ -53,6 +55,8 @@ class Arrival:
     metadata: Mapping[str, str] = field(default_factory=dict)
     # The inspection of an uploaded case. It is no part of the line's flow.
     case: str | None = None
+    # False where ingest made the part's id up, so that it cannot have been seen before.
+    is_named: bool = True
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class Intake:
             return self._earlier_receipt(frame, digest)
         if frame.key:
             self._store.put(frame.key, arrival.content)
-        if not self._commit(frame, digest, release, arrival.fault):
+        if not self._commit(frame, digest, release, arrival):
             return self._earlier_receipt(frame, digest)
         with telemetry.stage("ingest", frame, started):
             telemetry.frames_accepted.add(1, {"line": arrival.line})
@@ -116,18 +120,22 @@ class Intake:
         self._room = room - 1
         return self.overloaded or room <= 0
 
-    def _commit(self, frame: pb.Frame, digest: str, release: Release, fault: Reason | None) -> bool:
+    def _commit(self, frame: pb.Frame, digest: str, release: Release, arrival: Arrival) -> bool:
         """False if the frame's key is taken. A further view takes its part's inspection and recipe."""
+        fault, may_repeat = arrival.fault, arrival.is_named and not frame.is_case and release.recipe.same_part_hours
         with self._outbox.transaction() as (connection, events):
-            if len(release.views) > 1:
+            if len(release.views) > 1 or may_repeat:
                 self._database.lock(connection, f"{frame.line}/{frame.part}")
-                if first := _first_view(connection, frame):
-                    frame.inspection, frame.recipe = first.inspection, first.recipe or frame.recipe
-                    release = self._catalogue.release(frame.recipe)
+            if len(release.views) > 1 and (first := _first_view(connection, frame)):
+                frame.inspection, frame.recipe = first.inspection, first.recipe or frame.recipe
+                release = self._catalogue.release(frame.recipe)
+            if may_repeat:
+                _link_to_earlier(connection, frame, release)
             row = {name: getattr(frame, name) for name in ("inspection", "part", "view", "recipe")}
             row |= {"frame": frame.id, "line": "" if frame.is_case else frame.line, "digest": digest}
+            row |= {"first": frame.first_inspection, "deadline": seconds(frame.deadline)}
             insert = upsert(connection, journal).on_conflict_do_nothing().returning(journal.c.frame)
-            if not connection.execute(insert, row | {"deadline": seconds(frame.deadline)}).first():
+            if not connection.execute(insert, row).first():
                 return False
             doubts = (
                 [fault] if fault else [] if frame.view in release.views else [unknown_view(frame.view, release.views)]
@@ -157,12 +165,28 @@ def _frame_id(line: str, key: str) -> str:
     return hashlib.sha256(f"{line}\0{key}".encode()).hexdigest()[:32]
 
 
+def _latest_of_part(connection: sql.Connection, frame: pb.Frame, most: int) -> Sequence[sql.Row[Any]]:
+    of_part = journal.select().where(journal.c.line == frame.line, journal.c.part == frame.part)
+    return connection.execute(of_part.order_by(journal.c.deadline.desc()).limit(most)).all()
+
+
+def _link_to_earlier(connection: sql.Connection, frame: pb.Frame, release: Release) -> None:
+    """After a long enough silence, an id belongs to another part."""
+    later = seconds(frame.deadline)
+    for row in _latest_of_part(connection, frame, _LOOK_BACK * len(release.views)):
+        if later - row.deadline > 3600 * release.recipe.same_part_hours:
+            break
+        later = row.deadline
+        if row.inspection not in (frame.inspection, *frame.earlier_inspections):
+            frame.earlier_inspections.append(row.inspection)
+            frame.first_inspection = frame.first_inspection or row.first or row.inspection
+
+
 def _first_view(connection: sql.Connection, frame: pb.Frame) -> sql.Row[Any] | None:
     """Of the frame's case, or of its part's latest inspection if that still has time and lacks this view."""
     if frame.is_case:
         return connection.execute(journal.select().where(journal.c.inspection == frame.inspection)).first()
-    of_part = journal.select().where(journal.c.line == frame.line, journal.c.part == frame.part)
-    if (latest := connection.execute(of_part.order_by(journal.c.deadline.desc()).limit(1)).first()) is None:
+    if (latest := next(iter(_latest_of_part(connection, frame, 1)), None)) is None:
         return None
     others = connection.execute(journal.select().where(journal.c.inspection == latest.inspection)).all()
     is_closed = any(other.view == frame.view or other.deadline < seconds(frame.captured_at) for other in others)

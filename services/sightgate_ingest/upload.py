@@ -79,7 +79,8 @@ async def _accept(intake: Intake, arrival: Arrival, request: Request) -> Receipt
     if len(views) > 1 and (not arrival.part or arrival.view not in views):
         raise HTTPException(422, f"Give ?part=ID&view=NAME, with one of the views {', '.join(views)}.")
     part = arrival.part or hashlib.sha256(arrival.key.encode()).hexdigest()[:12]
-    whole = replace(arrival, part=part, key=f"upload:{arrival.key}", content=await _read_body(request))
+    content = await _read_body(request)
+    whole = replace(arrival, part=part, is_named=bool(arrival.part), key=f"upload:{arrival.key}", content=content)
     try:
         return await asyncio.to_thread(intake.accept, whole)
     except KeyReusedError as error:

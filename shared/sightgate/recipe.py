@@ -31,6 +31,7 @@ class Recipe(BaseModel):
     watch: Path | None = None
     pattern: str | None = None
     deadline_seconds: Annotated[float, Field(gt=0, le=86_400)] = 60.0
+    same_part_hours: Annotated[float, Field(ge=0, le=4320)] = 168.0
     risk: Risk | None = None
     max_escape_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
     accepted_by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sightgate import SightgateError
 from sightgate.recipe import make_recipe
 from sightgate.rules.controller import REINSPECT, Revision
+from sightgate.rules.repeats import Sighting, barring
 from sightgate.rules.signals import gate_outcome, instruction, may_move_gate
 from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
 
@@ -47,3 +48,19 @@ def test_a_recipe_holds_no_secret_and_nothing_leaves_the_machine_unprotected(out
     with pytest.raises(SightgateError, match=cause) as refusal:
         make_recipe({"line": "a", "outputs": outputs}, "a.yaml")
     assert "hunter2" not in str(refusal.value)
+
+
+@given(st.lists(st.tuples(outcomes, st.booleans(), st.integers(0, 5)), max_size=5))
+def test_a_reject_bars_its_part_until_a_person_passes_it_afterwards(history):
+    earlier = [
+        Sighting(
+            inspection=str(age), verdict=Verdict(outcome), is_by_person=person, decided_at=at, has_rejected_frame=False
+        )
+        for age, (outcome, person, at) in enumerate(history)
+    ]
+    standing_rejects = [
+        str(age)
+        for age, (outcome, _, at) in enumerate(history)
+        if outcome == "reject" and not any(later[:2] == ("pass", True) and later[2] >= at for later in history[:age])
+    ]
+    assert barring(earlier) == min(standing_rejects, default="")

@@ -31,6 +31,7 @@ def decision_json(decision: pb.Decision) -> dict[str, Any]:
         "revision": decision.revision,
         "line": decision.line,
         "part": decision.part,
+        "first_inspection": next(filter(None, (result.frame.first_inspection for result in decision.frames)), None),
         "outcome": verdict.outcome.value,
         "label": verdict.label,
         "defect_score": max(scores, default=None),

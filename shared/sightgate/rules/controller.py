@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sightgate.rules.judge import Policy, apply_policy, judge_part
+from sightgate.rules.repeats import seen_before
 from sightgate.rules.verdict import GOOD, Outcome, Reason, Risk, Verdict, hold
 
 REINSPECT = "reinspect"
@@ -39,6 +40,10 @@ class Inspection:
     stop_note: str | None = None
     # Uploaded for decision support.
     is_case: bool = False
+    # The earlier inspection of this part that leaves it to a person, if there is one.
+    barred_by: str = ""
+    # An earlier inspection of this part is still being scored, and may turn out to bar it.
+    awaits_earlier: bool = False
 
 
 def advance(inspection: Inspection, now: float, fresh: Sequence[Verdict]) -> Revision | None:
@@ -95,6 +100,8 @@ def _weigh(inspection: Inspection) -> Verdict:
     scored = [(report.view, report.verdict) for report in inspection.reports if report.verdict]
     policy = replace(inspection.policy, risk=Risk.ASSIST) if inspection.is_case else inspection.policy
     verdict = apply_policy(judge_part(scored, inspection.views), policy)
+    if inspection.barred_by and verdict.outcome is not Outcome.REJECT:
+        verdict = hold(*verdict.reasons, seen_before(inspection.barred_by), label=verdict.label)
     if inspection.stop_note is not None and not inspection.is_case:
         return hold(
             Reason("stopped", f"the line is stopped. {inspection.stop_note}".strip()),
@@ -108,7 +115,8 @@ def _first_revision(inspection: Inspection, verdict: Verdict, now: float) -> Rev
     reports = inspection.reports
     complete = all(report.verdict for report in reports) and {r.view for r in reports} >= set(inspection.views)
     if now <= inspection.deadline:
-        decided = complete or verdict.outcome is Outcome.REJECT
+        must_wait = inspection.awaits_earlier and verdict.outcome is Outcome.PASS
+        decided = (complete and not must_wait) or verdict.outcome is Outcome.REJECT
         return Revision(number=1, verdict=verdict, drives_gate=not inspection.is_case) if decided else None
     if verdict.outcome is not Outcome.REJECT:
         late = Reason("late", "the part was not decided by its deadline.")

@@ -39,7 +39,7 @@ class Reason(_message.Message):
     def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline", "is_case", "metadata")
+    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline", "is_case", "metadata", "first_inspection", "earlier_inspections", "barred_by")
     class MetadataEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,9 @@ class Frame(_message.Message):
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     IS_CASE_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
+    FIRST_INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_INSPECTIONS_FIELD_NUMBER: _ClassVar[int]
+    BARRED_BY_FIELD_NUMBER: _ClassVar[int]
     id: str
     inspection: str
     line: str
@@ -69,7 +72,10 @@ class Frame(_message.Message):
     deadline: _timestamp_pb2.Timestamp
     is_case: bool
     metadata: _containers.ScalarMap[str, str]
-    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    first_inspection: str
+    earlier_inspections: _containers.RepeatedScalarFieldContainer[str]
+    barred_by: str
+    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ..., first_inspection: _Optional[str] = ..., earlier_inspections: _Optional[_Iterable[str]] = ..., barred_by: _Optional[str] = ...) -> None: ...
 
 class FrameCaptured(_message.Message):
     __slots__ = ("frame", "doubts")

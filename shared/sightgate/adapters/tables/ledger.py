@@ -14,6 +14,8 @@ journal = Table(
     Column("part", Text, nullable=False),
     Column("view", Text, nullable=False),
     Column("recipe", Text, nullable=False, server_default=""),
+    # The first inspection of a part that was seen before.
+    Column("first", Text, nullable=False, server_default=""),
     Column("digest", Text, nullable=False),
     Column("deadline", Double, nullable=False),
     Index("journal_by_part", "line", "part", "deadline"),
