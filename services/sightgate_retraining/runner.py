@@ -64,6 +64,8 @@ def run_job(workshop: Workshop, job: jobs.Job, folder: Path, watch: Watch) -> No
 
 def _train(workshop: Workshop, job: jobs.Job, folder: Path, watch: Watch) -> None:
     line, version = workshop.line(job.line), build_version(workshop, job.line, watch)
+    if not version.training:
+        raise SightgateError("The line has no labelled parts to learn from. Label some, or import them.")
     order = Order(
         recipe=line.release.recipe,
         strategy=Strategy(job.strategy),

@@ -328,7 +328,7 @@ def test_an_empty_line_gets_a_released_model_in_the_browser_alone(station, visit
     models = visit("/models", "engineer")
     card = models.get_by_role("region", name=line)
     card.get_by_role("button", name="Train").click()
-    expect(card).to_contain_text("no readable images")
+    expect(card).to_contain_text("no labelled parts")
 
     names = parts_come(32, 16)
     page = visit(f"/collect?line={line}", "engineer")

@@ -87,7 +87,7 @@ function shadow({ parts, labelled, differing, disagreements }, model) {
   const row = (trial) => [link(trial), chip(trial.candidate.outcome), trial.current ? chip(trial.current.outcome) : "", trial.label ?? h("span.quiet", "not seen")];
   return [
     h("h3", "In shadow"),
-    h("p.quiet", `${counted(parts, "part")}, of which people have seen ${labelled}. ${counted(differing, "disagreement")}.`),
+    h("p.quiet", `${counted(differing, "disagreement")} in ${counted(parts, "part")}, of which people have seen ${labelled}.`),
     differing > 0 && table(["Part", "Candidate", model ? "In use" : "", "Person"], disagreements.map(row)),
   ];
 }

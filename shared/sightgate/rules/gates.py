@@ -127,7 +127,8 @@ def _classes(labelled: Sequence[Trial], untaught: Sequence[str]) -> Gate:
     names = sorted({str(trial.label) for trial in labelled if trial.is_defective and trial.current})
     if lost := [name for name in names if _is_forgotten([trial for trial in labelled if trial.label == name])]:
         return Gate("classes", Status.FAILED, f"The candidate does worse than the model in use on {', '.join(lost)}.")
-    return Gate("classes", Status.MET, f"No class is forgotten. Compared on: {', '.join(names) or 'none'}.")
+    compared = f" It does as well on {', '.join(names)}." if names else ""
+    return Gate("classes", Status.MET, f"The candidate knows every class that the line's model does.{compared}")
 
 
 def _is_forgotten(of_class: Sequence[Trial]) -> bool:
@@ -162,7 +163,7 @@ def _review_share(gate_set: Sequence[Trial], shadow: Sequence[Trial], budget: fl
     elif len(shadow) >= FEWEST_SAMPLED:
         share, basis = sum(map(is_held, shadow)) / len(shadow), f"{len(shadow)} parts in shadow"
     else:
-        return Gate("review share", Status.UNKNOWN, "Too few parts were drawn at random. The shadow run measures it.")
+        return Gate("review share", Status.UNKNOWN, f"It needs {FEWEST_SAMPLED} parts, drawn at random or in shadow.")
     return _gate(
         "review share", share <= budget, f"The candidate holds {share:.1%} of {basis}; the budget is {budget:.1%}."
     )
