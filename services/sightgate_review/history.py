@@ -12,6 +12,7 @@ from sightgate.adapters.database import Database
 from sightgate.adapters.tables.ledger import decisions
 from sightgate.adapters.tables.record import records
 from sightgate.adapters.web import NO_ZERO_BYTE
+from sightgate.data.cells import guarded
 from sightgate.events.public import decision_json
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
@@ -91,7 +92,6 @@ def export(database: Database, wanted: Search) -> Iterator[str]:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, even in quotes."""
     if isinstance(value, list):
         value = " ".join(value)
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return guarded(value) if isinstance(value, str) else value

@@ -7,7 +7,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import accuracy, bound, domain, explanations, learning, memory, monitors, pages, speed, station
+from tests.benchmarks import (
+    accuracy,
+    bound,
+    domain,
+    explanations,
+    learning,
+    memory,
+    monitors,
+    pages,
+    pixels,
+    retraining,
+    speed,
+    station,
+    tuning,
+)
 
 SECTIONS = {
     # First, because a child's peak memory starts from its parent's.
@@ -24,17 +38,11 @@ SECTIONS = {
     **explanations.SECTIONS,
     **learning.SECTIONS,
     **monitors.SECTIONS,
+    **pixels.SECTIONS,
+    **retraining.SECTIONS,
+    **tuning.SECTIONS,
 }
-NEED_DATA = {
-    "neu",
-    "labelled",
-    "good-only",
-    "speed",
-    "fit",
-    *domain.SECTIONS,
-    *explanations.SECTIONS,
-    *learning.SECTIONS,
-}
+NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", *monitors.SECTIONS}
 
 
 def processor():

@@ -1,6 +1,6 @@
 """A first training, and the retraining after 50 more labels. Each runs in a fresh process, as a job does."""
 
-import time
+import os
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,10 @@ from tests.benchmarks.common import report
 NEW_LABELS = 50
 
 
+def _cpu_seconds():
+    return sum(os.times()[:4])
+
+
 def retraining(data, scratch):
     items = read_labelled(data / "magnetic-tile", None, scratch, progress=SILENT)
     learnt = [number for number, (sample, _) in enumerate(items) if sample.split != "test"]
@@ -30,7 +34,7 @@ def retraining(data, scratch):
         workshop = Station(backend, [Recipe(line="a")]).workshop
 
         def timed(strategy, start=None):
-            started, watch, folder = time.perf_counter(), Watch(), scratch / "retraining-cache"
+            started, watch, folder = _cpu_seconds(), Watch(), scratch / "retraining-cache"
             version = build_version(workshop, "a", watch)
             order = Order(
                 recipe=Recipe(line="a"),
@@ -41,12 +45,13 @@ def retraining(data, scratch):
                 folder=folder,
             )
             trained = watch.run_apart(partial(carry_out, order))
-            return time.perf_counter() - started, trained.package
+            return _cpu_seconds() - started, trained.package
 
         import_items(workshop, "a", [item for number, item in enumerate(items) if number not in later], "", SILENT)
         first, package = timed(Strategy.HEADS)
         report(
-            "first training, with gates and report", f"{first:.0f} s, AUROC {package.card.training.held_out_auroc:.3f}"
+            "first training, with gates and report",
+            f"{first:.0f} CPU s, AUROC {package.card.training.held_out_auroc:.3f}",
         )
         import_items(workshop, "a", [items[number] for number in later], "", SILENT)
         cache = scratch / "retraining-cache" / "features"
@@ -55,7 +60,7 @@ def retraining(data, scratch):
             for path in set(cache.iterdir()) - before:
                 path.unlink()
             seconds, own = timed(strategy, package)
-            found = f"{seconds:.0f} s = {seconds / first:.2f} of that, AUROC {own.card.training.held_out_auroc:.3f}"
+            found = f"{seconds:.0f} CPU s = {seconds / first:.2f} of that, AUROC {own.card.training.held_out_auroc:.3f}"
             report(f"after {NEW_LABELS} more labels, {strategy}", found, "0.2 or less", seconds <= first / 5)
 
 

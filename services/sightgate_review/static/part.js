@@ -54,8 +54,8 @@ export default async function partPage(main) {
   fill(main, h("div.bench", h("div.workbench", stage.element, h("aside", side))));
   onKeys((key) => stage.keys[key]);
   for (const viewer of stage.viewers.filter((each) => label?.marks[each?.frame.id])) {
-    const { boxes, mask } = label.marks[viewer.frame.id];
-    await viewer.marks.load(boxes, mask && (await (await fetch(`/objects/${mask}`)).blob()));
+    const { boxes, mask, area } = label.marks[viewer.frame.id];
+    await viewer.marks.load(boxes, mask && (await (await fetch(`/objects/${mask}`)).blob()), area);
   }
   stage.set();
 }

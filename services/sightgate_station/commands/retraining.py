@@ -60,7 +60,10 @@ def import_folder(
     manifest: Manifest = None,
     state: State = DEFAULT_STATE,
 ) -> None:
-    """Add labelled images to the line's data set. Those in test/ join the gate set."""
+    """Add labelled images to the line's data set. Those in test/ join the gate set.
+
+    In COCO, VOC and YOLO, an image with no shape is left out. --good unmarked takes it as good.
+    """
     import tempfile
 
     from sightgate.data.exchange.read import read_labelled

@@ -67,7 +67,8 @@ def find_annotations(root: Path, samples: Sequence[Sample], boxes: Path | None) 
     for sample in defective:
         parts = sample.path.parts
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        if mask := masks.get(f"{sample.folder}/{sample.name}"):
+        # A manifest may name a class that no folder could be called.
+        if mask := masks.get(f"{sample.folder}/{sample.name}") or masks.get(f"{sample.path.parent.name}/{sample.name}"):
             found[sample.path] = Annotation(mask=mask)
         elif key := next((ending for ending in endings if ending in boxed), None):
             if claimed.setdefault(key, sample.path) != sample.path:

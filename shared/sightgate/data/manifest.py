@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from sightgate.data.cells import as_typed
 from sightgate.data.tables import read_table
 from sightgate.errors import DataError
 
@@ -28,9 +29,21 @@ def read_manifest(manifest: Path, root: Path) -> list[Entry]:
         path = root / row["path"].replace("\\", "/")
         if path in entries:
             raise DataError(f"{row.where}: {row['path']} is listed twice.")
-        view, label, split = (row[column] if column in row.cells else None for column in ("view", "label", "split"))
-        metadata = {column: cell for column, cell in row.cells.items() if cell and column not in _OWN_COLUMNS}
+        view, label, split = (
+            as_typed(row[column]) if column in row.cells else None for column in ("view", "label", "split")
+        )
+        metadata = {
+            as_typed(column): as_typed(cell)
+            for column, cell in row.cells.items()
+            if cell and column not in _OWN_COLUMNS
+        }
         entries[path] = Entry(
-            where=row.where, path=path, part=row["part"], view=view, label=label, split=split, metadata=metadata
+            where=row.where,
+            path=path,
+            part=as_typed(row["part"]),
+            view=view,
+            label=label,
+            split=split,
+            metadata=metadata,
         )
     return list(entries.values())

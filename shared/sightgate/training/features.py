@@ -94,10 +94,10 @@ class ViewData:
         return not any(frame.sample.defective for frame in self.frames)
 
     def prepared(self, frame: int) -> Pixels:
-        return prepare(_read(self.frames[frame], self.bit_depth), self.size)
+        return prepare(read_frame(self.frames[frame], self.bit_depth), self.size)
 
 
-def _read(frame: Frame, bit_depth: int) -> Pixels:
+def read_frame(frame: Frame, bit_depth: int) -> Pixels:
     try:
         return read_image(frame.sample.path, bit_depth)
     except UnreadableImageError as error:
@@ -133,7 +133,7 @@ def extract_features(
     def extract(number: int) -> tuple[list[FrameStats], list[tuple[Example, list[Floats]]]]:
         frame = frames[number]
         for_mirror, for_fault, for_drawing = np.random.default_rng(seeds[number]).spawn(3)
-        pixels = _read(frame, bit_depth)
+        pixels = read_frame(frame, bit_depth)
         prepared, marks, exact = prepare(pixels, size), np.zeros(size.grid, np.float32), True
         marked = np.zeros(prepared.shape[:2], bool)
         if frame.annotation:

@@ -22,7 +22,7 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.heads import TOP_PATCHES
 from sightgate.runtime.preprocess import PATCH, Size, prepare
 from sightgate.training.augment import draw_defect, mirror
-from sightgate.training.features import _read
+from sightgate.training.features import read_frame
 from sightgate.training.graph import Graph
 from sightgate.training.patch_head import UNITS
 from sightgate.training.survey import Frame
@@ -216,7 +216,7 @@ def _make(
         marks = _on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width), size.grid)
     left, top, columns, rows = cv2.boundingRect(_widen(known > 0, _CONTEXT).astype(np.uint8))
     example = _Example(
-        pixels=prepare(_read(frame, bit_depth), size),
+        pixels=prepare(read_frame(frame, bit_depth), size),
         label=classes.index(frame.sample.label),
         shows=(known > 0) & frame.sample.defective,
         clean=known > 0.99,

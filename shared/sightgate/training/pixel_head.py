@@ -18,7 +18,7 @@ from sightgate.runtime.model import Model
 from sightgate.runtime.package import pack_arrays
 from sightgate.runtime.pixel_head import PixelHead, describe_pixels, pixel_head_file
 from sightgate.runtime.preprocess import Size, prepare
-from sightgate.training.features import _read
+from sightgate.training.features import read_frame
 from sightgate.training.survey import Frame
 
 FEWEST_PARTS, MOST_FRAMES = 6, 32
@@ -95,7 +95,7 @@ def _read_marked(frame: Frame, bit_depth: int) -> tuple[Pixels, Flags, Flags]:
             frame.annotation.known(frame.height, frame.width),
         )
     )
-    return _read(frame, bit_depth), marked, known
+    return read_frame(frame, bit_depth), marked, known
 
 
 def _study(model: Model, frame: Frame, rng: np.random.Generator) -> _Lesson:

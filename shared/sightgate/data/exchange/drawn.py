@@ -11,7 +11,7 @@ import numpy as np
 from sightgate.data.annotations import Annotation
 from sightgate.data.dataset import SPLITS
 from sightgate.data.exchange.shapes import Box, Shape, area, boxes_around, whole
-from sightgate.data.exchange.sheet import as_typed, good_classes, restored
+from sightgate.data.exchange.sheet import good_classes, restored
 from sightgate.data.exchange.source import Picture, Source
 from sightgate.data.grouping import group_by_name, group_by_pattern
 from sightgate.data.labels import find_good_folders
@@ -81,8 +81,10 @@ def _as_listed(samples: Sequence[Sample], source: Source, manifest: Path, progre
         if sample := left.pop(path, None):
             if not (split := SPLITS.get((entry.split or sample.split).lower())):
                 raise DataError(f"{entry.where}: the split is {entry.split!r}, but must be train, valid or test.")
-            sample = replace(sample, label=entry.label or "", split=split, part=entry.part, metadata=entry.metadata)
-            listed[path] = as_typed(replace(sample, view=entry.view or MAIN_VIEW))
+            label, view = entry.label or "", entry.view or MAIN_VIEW
+            listed[path] = replace(
+                sample, folder=label, label=label, split=split, part=entry.part, view=view, metadata=entry.metadata
+            )
     if left:
         progress.note(f"Not in {manifest.name}, so left out: {some_of(list(left))}.")
     return list(listed.values())

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sightgate.data.annotations import Annotation, find_annotations
@@ -11,9 +10,8 @@ from sightgate.data.exchange import coco, voc, yolo
 from sightgate.data.exchange.drawn import label_pictures
 from sightgate.data.exchange.folders import TEST_BOXES
 from sightgate.data.exchange.formats import Format
-from sightgate.data.exchange.sheet import MANIFEST, as_typed, good_classes, restored
+from sightgate.data.exchange.sheet import MANIFEST, good_classes, restored
 from sightgate.data.exchange.source import IMAGE_FOLDERS, Source, split_named
-from sightgate.data.exchange.target import safe_name
 from sightgate.data.sample import Sample, some_of
 from sightgate.errors import DataError
 from sightgate.progress import Progress
@@ -76,14 +74,10 @@ def _read_folders(
     for path in (sample.path for sample in samples):
         if not path.is_relative_to(root) or ".." in path.relative_to(root).parts:
             raise DataError(f"{manifest} names {path}, which is not inside {root}.")
-    if manifest:
-        samples = [as_typed(sample) for sample in samples]
-    elif untagged := [sample.path for sample in samples if sample.folder == _UNTAGGED]:
+    if not manifest and (untagged := [sample.path for sample in samples if sample.folder == _UNTAGGED]):
         progress.note(f"In {_UNTAGGED}, so left out: {some_of(untagged)}.")
         samples = [sample for sample in samples if sample.folder != _UNTAGGED]
     samples = mark_good(samples, good_classes(samples, {sample.folder for sample in samples}, good))
-    # An export's masks lie under the name that their class's folder could be given.
-    filed = [replace(s, folder=s.path.parent.name) if s.path.parent.name == safe_name(s.folder) else s for s in samples]
     only_for_test = (root / TEST_BOXES).is_file() and not (root / "boxes.csv").exists()
-    annotations = find_annotations(root, filed, root / TEST_BOXES if only_for_test else None)
+    annotations = find_annotations(root, samples, root / TEST_BOXES if only_for_test else None)
     return [restored(sample, annotations.get(sample.path)) for sample in samples]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sightgate.data.annotations import Annotation
+from sightgate.data.cells import guarded
 from sightgate.data.manifest import read_manifest
 from sightgate.data.sample import Sample
 from sightgate.errors import DataError
@@ -17,8 +18,6 @@ MANIFEST = "manifest.csv"
 GOOD_CLASS = "good_class"
 # For a frame of which a person checked only a box: its left, top, right and bottom.
 _AREA = "checked_area"
-# A spreadsheet runs text that starts like a formula, unless an apostrophe leads it.
-_FORMULA = re.compile(r"['\s]*[-=+@]")
 
 
 def write_manifest(root: Path, items: Sequence[tuple[Sample, Annotation | None]]) -> None:
@@ -33,7 +32,7 @@ def write_manifest(root: Path, items: Sequence[tuple[Sample, Annotation | None]]
     for sample in samples:
         own = [sample.path.relative_to(root).as_posix(), sample.part, sample.view, sample.label, sample.split, GOOD]
         rows.append([*own, *(sample.metadata.get(field, "") for field in fields)])
-    write_table(root / MANIFEST, ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows))
+    write_table(root / MANIFEST, (list(map(guarded, row)) for row in rows))
     read_manifest(root / MANIFEST, root)  # refuses a field of the metadata that reads as one of its own columns
 
 
@@ -41,17 +40,6 @@ def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """The byte order mark makes Excel read UTF-8."""
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-
-
-def as_typed(sample: Sample) -> Sample:
-    """A manifest's row, without the apostrophes that `write_manifest` added."""
-    label, part, view = map(_plain, (sample.label, sample.part, sample.view))
-    metadata = {_plain(field): _plain(cell) for field, cell in sample.metadata.items()}
-    return replace(sample, folder=label, label=label, part=part, view=view, metadata=metadata)
-
-
-def _plain(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def good_classes(
