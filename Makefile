@@ -37,7 +37,8 @@ down: install
 	$(BIN)/python -m deploy.local down
 
 test: lint servers
-	deploy/local/install-packages chromium:chromium mosquitto_passwd:mosquitto openssl:openssl $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
+	deploy/local/install-packages chromium:chromium mosquitto_passwd:mosquitto openssl:openssl \
+		libaravis-0.8.so.0:libaravis-0.8-0 $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: install

@@ -29,9 +29,7 @@ def supervise(arguments: list[str]) -> None:
             subprocess.run([*SIGHTGATE, "setup"], env=os.environ | servers.settings, check=True)
             grpc_port = free_port()
             settings = servers.settings | {"SIGHTGATE_TRITON_SERVERS": f"127.0.0.1:{grpc_port}"}
-            services = [
-                service(name, RUN / f"{name}.log", settings, ["--state", RUN], free_port()) for name in HANDLERS
-            ]
+            services = [service(name, RUN / f"{name}.log", settings, [], free_port()) for name in HANDLERS]
             services.append(service("ingest", RUN / "ingest.log", settings, arguments, PORT))
             services.append(service("bridge", RUN / "bridge.log", settings, arguments, free_port()))
             services.append(service("review", RUN / "review.log", settings, [], REVIEW_PORT))

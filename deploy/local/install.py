@@ -19,7 +19,7 @@ TRITON_ENVIRONMENT = CACHE / "triton"
 TRITON_PACKAGES = TRITON_ENVIRONMENT / f"lib/python{_PYTHON}/site-packages"
 TRITON = TRITON_PACKAGES / "pytriton/tritonserver"
 
-_CONDA_PACKAGES = ("minio-server=2025.01.20.14.49.07", "postgresql=18.6", "buf=1.66.0")
+_CONDA_PACKAGES = ("minio-server=2025.01.20.14.49.07", "postgresql=18.6", "buf=1.66.0", "mediamtx=1.17.1")
 _COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 
@@ -32,7 +32,7 @@ def install() -> None:
         return
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda is None:
-        sys.exit("MinIO, PostgreSQL and buf come from conda-forge. Install micromamba, mamba or conda first.")
+        sys.exit("MinIO, PostgreSQL, mediamtx and buf come from conda-forge. Install micromamba, mamba or conda first.")
     for stale in CACHE.glob("installed-*"):
         stale.unlink()
     for folder in (BIN.parent, KAFKA_LIBRARIES, TRITON_ENVIRONMENT):

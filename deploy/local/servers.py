@@ -4,6 +4,7 @@ import base64
 import contextlib
 import getpass
 import http.client
+import json
 import os
 import secrets
 import shutil
@@ -80,7 +81,8 @@ def started(processes: Sequence[Process]) -> Iterator[None]:
 
 
 def service(name: str, log: Path, settings: Mapping[str, str], arguments: Sequence[object], port: int) -> Process:
-    command = [sys.executable, "-m", "sightgate_station", "serve", name, "--port", port, *arguments]
+    command = [sys.executable, "-m", "sightgate_station", "serve", name, "--port", port]
+    command += ["--state", log.with_suffix(""), *arguments]
     return Process(command, log, lambda: _answers(port, "/health"), environment=settings)
 
 
@@ -157,6 +159,16 @@ def mosquitto(folder: Path, port: int, password: str) -> Process:
     (folder / "mosquitto.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
     command = [shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", folder / "mosquitto.conf"]
     return Process(command, folder / "mosquitto.log", lambda: _accepts(port))
+
+
+def mediamtx(folder: Path, port: int, password: str) -> Process:
+    """RTSP over TCP and nothing else. Anyone may publish, and the user `sightgate` may watch."""
+    users = [{"user": "any", "permissions": [{"action": "publish"}]}]
+    users.append({"user": "sightgate", "pass": password, "permissions": [{"action": "read"}]})
+    settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "authInternalUsers": users}
+    unused = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+    (folder / "mediamtx.yml").write_text(json.dumps(settings | unused | {"paths": {"all_others": None}}))
+    return Process([BIN / "mediamtx", folder / "mediamtx.yml"], folder / "mediamtx.log", lambda: _accepts(port))
 
 
 def _private(folder: Path) -> Path:

@@ -5,16 +5,21 @@ import contextlib
 import itertools
 import logging
 import time
+import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from asyncua import ua
 from asyncua.common.node import Node
 from asyncua.server.server import Server
 
+from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.retry import until_it_works
-from sightgate.events.convert import seconds
+from sightgate.events.convert import seconds, timestamp
+from sightgate.imaging.files import printable
 from sightgate.rules.verdict import Outcome
+from sightgate.v1 import events_pb2 as pb
 from sightgate_bridge.feed import Feed, Notice
 
 HEARTBEAT_SECONDS = 1.0
@@ -34,15 +39,26 @@ _RESULT = {
     "InternalRecipeId": (_Type.String, ""),
     "ResultContent": (_Type.String, ""),
     "CreationTime": (_Type.DateTime, _NEVER),
+    "StartTime": (_Type.DateTime, _NEVER),
 }
 _STATUS = {"Ready": (_Type.Boolean, False), "Heartbeat": (_Type.UInt32, 0)}
-_WRITABLE = {"ResultAck": (_Type.UInt32, 0)}
+_ANSWER = {"ResultAck": (_Type.UInt32, 0)}
+_TRIGGER = {
+    "TriggerPartId": (_Type.String, ""),
+    "Trigger": (_Type.Boolean, False),
+    "TriggerAck": (_Type.Boolean, False),
+}
+_WRITABLE = {"ResultAck", "TriggerPartId", "Trigger"}
+_LONGEST_ID = 200
 
 
 class Handshake:
-    def __init__(self, feed: Feed, is_ready: Callable[[], bool]) -> None:
-        self._feed, self._is_ready = feed, is_ready
-        self._variables = _RESULT | _STATUS | _WRITABLE
+    def __init__(self, feed: Feed, is_ready: Callable[[], bool], outbox: Outbox, *, takes_triggers: bool) -> None:
+        self._feed, self._is_ready, self._outbox = feed, is_ready, outbox
+        self._variables = _RESULT | _STATUS | _ANSWER | (_TRIGGER if takes_triggers else {})
+        self._arrivals: asyncio.Queue[pb.PartArrived] = asyncio.Queue()
+        # The part for which Trigger is high.
+        self._arrived: pb.PartArrived | None = None
         self._ids: dict[str, ua.NodeId] = {}
         self._acknowledged: object = None
 
@@ -59,6 +75,28 @@ class Handshake:
         if self._ids["ResultAck"] in written:
             self._acknowledged = self._read("ResultAck")
             self._feed.stirred.set()
+        if self._ids.get("Trigger") not in written:
+            return
+        if not self._read("Trigger"):
+            self._arrived = None
+            await self._write(TriggerAck=False)
+        elif self._arrived is None:
+            # PLCs pad their strings.
+            part = str(self._read("TriggerPartId") or "").partition("\0")[0].strip()
+            self._arrived = pb.PartArrived(
+                inspection=uuid.uuid4().hex,
+                line=self._feed.line,
+                part=printable(part[:_LONGEST_ID]),
+                arrived_at=timestamp(time.time()),
+            )
+            self._arrivals.put_nowait(self._arrived)
+
+    async def pass_on_triggers(self) -> None:
+        while True:
+            arrived = await self._arrivals.get()
+            await until_it_works("passing on a trigger", partial(self._outbox.send, arrived))
+            if arrived is self._arrived:
+                await self._write(TriggerAck=True)
 
     async def beat(self) -> None:
         for count in itertools.count(1):
@@ -102,6 +140,7 @@ class Handshake:
                 InternalRecipeId=decision.recipe,
                 ResultContent=decision.label,
                 CreationTime=decision.decided_at.ToDatetime(UTC),
+                StartTime=decision.captured_at.ToDatetime(UTC),
                 ResultEvaluation=_EVALUATIONS[outcome],
                 Ok=outcome is Outcome.PASS,
                 ResultReady=True,

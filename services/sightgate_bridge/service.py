@@ -42,6 +42,7 @@ class Bridge:
         }
         self._feeds = [*self._receivers, *(feed for feeds in self._servers.values() for feed in feeds)]
         self._lines = {feed.line for feed in self._feeds}
+        self._fired = {recipe.line for recipe in recipes if recipe.cameras and not recipe.trigger.input}
         self._news = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -77,9 +78,16 @@ class Bridge:
             for settings, feeds in self._servers.items():
                 from sightgate_bridge import handshake, opcua
 
-                handshakes = [handshake.Handshake(feed, partial(self._is_ready, feed.line)) for feed in feeds]
+                handshakes = [
+                    handshake.Handshake(
+                        feed, partial(self._is_ready, feed.line), self._outbox, takes_triggers=feed.line in self._fired
+                    )
+                    for feed in feeds
+                ]
                 await stack.enter_async_context(opcua.serving(settings, handshakes))
-                work += [chore for each in handshakes for chore in (each.beat, each.offer_results)]
+                work += [
+                    chore for each in handshakes for chore in (each.beat, each.offer_results, each.pass_on_triggers)
+                ]
             tasks = [asyncio.create_task(chore()) for chore in work]
             self._loop = loop
             try:

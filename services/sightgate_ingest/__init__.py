@@ -1,1 +1,1 @@
-"""Watched folders and uploads to the store and frames.captured."""
+"""Cameras, watched folders and uploads to the store and frames.captured."""

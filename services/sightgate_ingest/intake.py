@@ -55,6 +55,8 @@ class Arrival:
     metadata: Mapping[str, str] = field(default_factory=dict)
     # The inspection of an uploaded case. It is no part of the line's flow.
     case: str | None = None
+    # Given by a source that knows which views belong together.
+    inspection: str | None = None
     # False where ingest made the part's id up, so that it cannot have been seen before.
     is_named: bool = True
 
@@ -87,10 +89,34 @@ class Intake:
     def accept(self, arrival: Arrival) -> Receipt:
         """Once this returns, the part will get a decision. A retry gets the same receipt."""
         started = time.time()
+        frame, digest, release = self._stamp(arrival)
+        is_full = self._is_full()
+        if frame.key and not is_full:
+            self._store.put(frame.key, arrival.content)
+        is_new = not is_full and self._commit(frame, digest, release, arrival, is_stored=True)
+        if not is_new:
+            earlier = self._earlier(frame, digest)
+            if earlier is None or (earlier.withheld and is_full):
+                raise OverloadedError("Too many frames are waiting. Send this one again shortly.")
+            frame.inspection = earlier.inspection
+            is_new = bool(earlier.withheld) and self._announce(frame.id, earlier.withheld)
+        if is_new:
+            with telemetry.stage("ingest", frame, started):
+                telemetry.frames_accepted.add(1, {"line": arrival.line})
+        return Receipt(frame.inspection, frame.part)
+
+    def reserve(self, arrival: Arrival) -> Receipt:
+        """Give a spooled frame its inspection. Nothing more happens until it is accepted."""
+        frame, digest, release = self._stamp(arrival)
+        is_new = self._commit(frame, digest, release, arrival, is_stored=False)
+        earlier = None if is_new else self._earlier(frame, digest)
+        return Receipt(earlier.inspection if earlier else frame.inspection, frame.part)
+
+    def _stamp(self, arrival: Arrival) -> tuple[pb.Frame, str, Release]:
         release, id, digest = self.lines[arrival.line], _frame_id(arrival.line, arrival.key), digest_of(arrival.content)
         frame = pb.Frame(
             id=id,
-            inspection=arrival.case or uuid.uuid4().hex,
+            inspection=arrival.case or arrival.inspection or uuid.uuid4().hex,
             line=arrival.line,
             part=arrival.part,
             view=release.views[0] if len(release.views) == 1 else arrival.view or "",
@@ -103,15 +129,7 @@ class Intake:
             is_case=bool(arrival.case),
             metadata={**release.recipe.metadata, **arrival.metadata},
         )
-        if self._is_full():
-            return self._earlier_receipt(frame, digest)
-        if frame.key:
-            self._store.put(frame.key, arrival.content)
-        if not self._commit(frame, digest, release, arrival):
-            return self._earlier_receipt(frame, digest)
-        with telemetry.stage("ingest", frame, started):
-            telemetry.frames_accepted.add(1, {"line": arrival.line})
-        return Receipt(frame.inspection, frame.part)
+        return frame, digest, release
 
     def _is_full(self) -> bool:
         """The backlog is counted again only once the room that was last seen may be used up."""
@@ -120,41 +138,50 @@ class Intake:
         self._room = room - 1
         return self.overloaded or room <= 0
 
-    def _commit(self, frame: pb.Frame, digest: str, release: Release, arrival: Arrival) -> bool:
+    def _commit(self, frame: pb.Frame, digest: str, release: Release, arrival: Arrival, *, is_stored: bool) -> bool:
         """False if the frame's key is taken. A further view takes its part's inspection and recipe."""
         fault, may_repeat = arrival.fault, arrival.is_named and not frame.is_case and release.recipe.same_part_hours
         with self._outbox.transaction() as (connection, events):
             if len(release.views) > 1 or may_repeat:
                 self._database.lock(connection, f"{frame.line}/{frame.part}")
-            if len(release.views) > 1 and (first := _first_view(connection, frame)):
+            if len(release.views) > 1 and (first := _first_view(connection, frame, arrival)):
                 frame.inspection, frame.recipe = first.inspection, first.recipe or frame.recipe
                 release = self._catalogue.release(frame.recipe)
             if may_repeat:
                 _link_to_earlier(connection, frame, release)
-            row = {name: getattr(frame, name) for name in ("inspection", "part", "view", "recipe")}
-            row |= {"frame": frame.id, "line": "" if frame.is_case else frame.line, "digest": digest}
-            row |= {"first": frame.first_inspection, "deadline": seconds(frame.deadline)}
-            insert = upsert(connection, journal).on_conflict_do_nothing().returning(journal.c.frame)
-            if not connection.execute(insert, row).first():
-                return False
             doubts = (
                 [fault] if fault else [] if frame.view in release.views else [unknown_view(frame.view, release.views)]
             )
             doubts += [NO_MODEL] if release.card is None else []
-            events.append(pb.FrameCaptured(frame=frame, doubts=reasons_to_wire(doubts)))
+            event = pb.FrameCaptured(frame=frame, doubts=reasons_to_wire(doubts))
+            row = {name: getattr(frame, name) for name in ("inspection", "part", "view", "recipe")}
+            row |= {"frame": frame.id, "line": "" if frame.is_case else frame.line, "digest": digest}
+            row |= {"first": frame.first_inspection, "deadline": seconds(frame.deadline)}
+            row |= {"withheld": None if is_stored else event.SerializeToString()}
+            insert = upsert(connection, journal).on_conflict_do_nothing().returning(journal.c.frame)
+            if not connection.execute(insert, row).first():
+                return False
+            events += [event] if is_stored else []
         return True
 
-    def _earlier_receipt(self, frame: pb.Frame, digest: str) -> Receipt:
-        """For a frame that was not committed now."""
+    def _announce(self, frame: str, withheld: bytes) -> bool:
+        """False if another was first."""
+        with self._outbox.transaction() as (connection, events):
+            waiting = journal.update().where(journal.c.frame == frame, journal.c.withheld.is_not(None))
+            if connection.execute(waiting.values(withheld=None)).rowcount:
+                events.append(pb.FrameCaptured.FromString(withheld))
+        return bool(events)
+
+    def _earlier(self, frame: pb.Frame, digest: str) -> sql.Row[Any] | None:
+        """The journal's row for a frame that was not committed now."""
         with self._database.reading() as connection:
-            earlier = connection.execute(_FIND, {"frame": frame.id}).first()
-        if earlier is None:
-            raise OverloadedError("Too many frames are waiting. Send this one again shortly.")
+            if (earlier := connection.execute(_FIND, {"frame": frame.id}).first()) is None:
+                return None
         if frame.key and earlier.digest != digest:
             self._store.delete(frame.key)
         if (earlier.part, earlier.view, earlier.digest) != (frame.part, frame.view, digest):
             raise KeyReusedError("This idempotency key was used for another frame. Give each frame its own.")
-        return Receipt(earlier.inspection, earlier.part)
+        return earlier
 
 
 def digest_of(content: bytes) -> str:
@@ -182,9 +209,9 @@ def _link_to_earlier(connection: sql.Connection, frame: pb.Frame, release: Relea
             frame.first_inspection = frame.first_inspection or row.first or row.inspection
 
 
-def _first_view(connection: sql.Connection, frame: pb.Frame) -> sql.Row[Any] | None:
-    """Of the frame's case, or of its part's latest inspection if that still has time and lacks this view."""
-    if frame.is_case:
+def _first_view(connection: sql.Connection, frame: pb.Frame, arrival: Arrival) -> sql.Row[Any] | None:
+    """Of the inspection that the frame names, or of its part's latest if that still has time and lacks this view."""
+    if arrival.case or arrival.inspection:
         return connection.execute(journal.select().where(journal.c.inspection == frame.inspection)).first()
     if (latest := next(iter(_latest_of_part(connection, frame, 1)), None)) is None:
         return None

@@ -1,17 +1,21 @@
 """Frames over HTTP: from a line's cameras, and single cases from people."""
 
 import asyncio
+import contextlib
 import hashlib
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 
 from sightgate.adapters.web import NO_ZERO_BYTE, Reviewer, Sender
+from sightgate.rules.access import Identity
+from sightgate_ingest.cameras.rig import Rig
 from sightgate_ingest.intake import Arrival, Intake, KeyReusedError, OverloadedError, Receipt
+from sightgate_ingest.spool import Spool
 
 MAX_UPLOAD_BYTES = 1_000_000_000
 _METADATA_PREFIX = "meta."
@@ -44,19 +48,35 @@ async def _announced(
 _Announced = Annotated[Arrival, Depends(_announced)]
 
 
-def camera_routes(intake: Intake) -> APIRouter:
+def camera_routes(intake: Intake, spool: Spool, rigs: Mapping[str, Rig]) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/lines/{line}/frames", status_code=202)
     async def upload(who: Sender, arrival: _Announced, request: Request, response: Response) -> Receipt:
         """The body is the image file. 202 means that it is durable and will be decided."""
-        if not who.serves(arrival.line):
-            raise HTTPException(403, f"This token is for the line {who.line} only.")
-        receipt = await _accept(intake, arrival, request)
-        response.headers["Location"] = f"/inspections/{receipt.inspection}"
-        return receipt
+        _check_line(who, arrival.line)
+        return _located(await _accept(intake, arrival, request, spool.accept), response)
+
+    @routes.post("/lines/{line}/triggers", status_code=202)
+    async def trigger(who: Sender, line: str, response: Response, part: _Name = None) -> Receipt:
+        """Fire the line's cameras now. 202 means that what they gave is durable and will be decided."""
+        _check_line(who, line)
+        if line not in rigs:
+            raise HTTPException(404, f"There is no line {line!r} with cameras.")
+        with _refusals():
+            return _located(await asyncio.wrap_future(rigs[line].fire(part or "")), response)
 
     return routes
+
+
+def _check_line(who: Identity, line: str) -> None:
+    if not who.serves(line):
+        raise HTTPException(403, f"This token is for the line {who.line} only.")
+
+
+def _located(receipt: Receipt, response: Response) -> Receipt:
+    response.headers["Location"] = f"/inspections/{receipt.inspection}"
+    return receipt
 
 
 def case_routes(current_intake: Callable[[], Intake]) -> APIRouter:
@@ -67,12 +87,13 @@ def case_routes(current_intake: Callable[[], Intake]) -> APIRouter:
         """One view of a case that a person will decide. Send each view with the same Idempotency-Key."""
         case = hashlib.sha256(f"{who.name}\0{arrival.line}\0{arrival.key}".encode()).hexdigest()[:32]
         own = replace(arrival, case=case, key=f"{case}/{arrival.view}")
-        return await _accept(await asyncio.to_thread(current_intake), own, request)
+        intake = await asyncio.to_thread(current_intake)
+        return await _accept(intake, own, request, intake.accept)
 
     return routes
 
 
-async def _accept(intake: Intake, arrival: Arrival, request: Request) -> Receipt:
+async def _accept(intake: Intake, arrival: Arrival, request: Request, take: Callable[[Arrival], Receipt]) -> Receipt:
     if arrival.line not in intake.lines:
         raise HTTPException(404, f"There is no line {arrival.line!r}. The lines are: {', '.join(intake.lines)}.")
     views = intake.lines[arrival.line].views
@@ -81,8 +102,14 @@ async def _accept(intake: Intake, arrival: Arrival, request: Request) -> Receipt
     part = arrival.part or hashlib.sha256(arrival.key.encode()).hexdigest()[:12]
     content = await _read_body(request)
     whole = replace(arrival, part=part, is_named=bool(arrival.part), key=f"upload:{arrival.key}", content=content)
+    with _refusals():
+        return await asyncio.to_thread(take, whole)
+
+
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
     try:
-        return await asyncio.to_thread(intake.accept, whole)
+        yield
     except KeyReusedError as error:
         raise HTTPException(409, str(error)) from error
     except OverloadedError as error:

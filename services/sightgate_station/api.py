@@ -43,7 +43,7 @@ def create_app(station: Station) -> FastAPI:
     app.add_exception_handler(RequestValidationError, _invalid)
     open_paths = {"/health"}
     if "ingest" in station.services:
-        app.include_router(upload.camera_routes(station.intake))
+        app.include_router(upload.camera_routes(station.intake, station.spool, station.rigs))
         app.include_router(_results(station))
     if {"ingest", "review"} & set(station.services):
         app.include_router(_images(station))

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from sightgate.adapters.catalogue import Release
 from sightgate.errors import SightgateError
 from sightgate.recipe import Recipe
 from sightgate.rules.domain import check_metadata
+from sightgate.runtime.card import ModelCard
 from sightgate.runtime.package import Package
 from sightgate_station.backends import Backend
 
@@ -16,10 +18,21 @@ SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor", "retraining", "brid
 def with_stored_model(backend: Backend, recipe: Recipe) -> Recipe:
     """Its `model` is a folder before, and an id after."""
     package = Package.read_folder(Path(recipe.model)) if recipe.model else None
-    # An upload may declare what the recipe leaves out. A watched folder cannot.
-    if package and (doubts := check_metadata(recipe.metadata, package.card.metadata, complete=bool(recipe.watch))):
-        raise SightgateError(f"The line {recipe.line} cannot start: {' '.join(doubt.text for doubt in doubts)}")
+    check_fit(recipe, package.card if package else None)
     return recipe.model_copy(update={"model": backend.catalogue.keep(package) if package else None})
+
+
+def check_fit(recipe: Recipe, card: ModelCard | None) -> None:
+    # An upload may declare what the recipe leaves out. A watched folder or a camera cannot.
+    complete = bool(recipe.watch or recipe.cameras)
+    if card and (doubts := check_metadata(recipe.metadata, card.metadata, complete=complete)):
+        raise SightgateError(f"The line {recipe.line} cannot start: {' '.join(doubt.text for doubt in doubts)}")
+    views, cameras = Release("", recipe, card).views, list(recipe.cameras)
+    if cameras and set(cameras) != set(views) and (len(cameras), len(views)) != (1, 1):
+        raise SightgateError(
+            f"The line {recipe.line} has the views {', '.join(views)}, but the cameras {', '.join(cameras)}. "
+            "Name one camera after each view."
+        )
 
 
 def check_setup(state: Path | None, recipes: Sequence[Recipe], services: Collection[str]) -> None:

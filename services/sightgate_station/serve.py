@@ -89,6 +89,7 @@ def run_serve(
     jsonl: bool,
     keep_days: Mapping[Outcome, float],
     keep_records_days: float | None,
+    spool_bytes: int,
 ) -> None:
     log = logging.StreamHandler()
     log.setFormatter(
@@ -110,6 +111,7 @@ def run_serve(
             keep_days=keep_days,
             keep_records_days=keep_records_days,
             cache=state,
+            spool_bytes=spool_bytes,
         )
         for line, release in station.lines.items():
             _log.info("Line %s: %s", line, _describe(release))

@@ -23,6 +23,9 @@ from sightgate_decision import service as decision
 from sightgate_explanation import service as explanation
 from sightgate_explanation.requested import Requests
 from sightgate_inference import service as inference
+from sightgate_ingest import spool
+from sightgate_ingest.alarms import Alarms
+from sightgate_ingest.cameras.rig import Rig
 from sightgate_ingest.folder import FolderSource
 from sightgate_ingest.following import Follower
 from sightgate_ingest.intake import Intake
@@ -54,6 +57,7 @@ class Station:
         keep_days: Mapping[Outcome, float] | None = None,
         keep_records_days: float | None = None,
         cache: Path = Path(),
+        spool_bytes: int = spool.DEFAULT_BYTES,
     ) -> None:
         """`listeners` get events only in a station. In a plant, programs subscribe to Kafka.
 
@@ -77,6 +81,9 @@ class Station:
         )
         self._retraining = Retraining(self.workshop, (backend.state or cache) / "retraining")
         self.intake = Intake(self.lines, store, database, self._outboxes["ingest"], catalogue)
+        self._alarms, spooled = Alarms(self._outboxes["ingest"]), (backend.state or cache) / "spool"
+        self.spool = spool.Spool(self.intake, self._alarms, spooled, spool_bytes, has_kafka=backend.state is None)
+        self.rigs = {recipe.line: Rig(recipe, self.spool.keep, self._alarms) for recipe in stored if recipe.cameras}
         self.desk = Desk(database=database, store=store, catalogue=catalogue, outbox=self._outboxes["review"])
         watched = [(recipe.line, recipe.watch) for recipe in recipes if recipe.watch and "ingest" in services]
         self._folders = [FolderSource(self.intake, line, folder) for line, folder in watched]
@@ -84,7 +91,8 @@ class Station:
         bridged = recipes if "bridge" in services else ()
         self._bridge = Bridge(bridged, database, self._outboxes["bridge"], self.is_ready)
         self._handlers = {
-            # First, so that it knows of a frame, and can hold it, even when the others are stuck.
+            "ingest": [rig.subscription for rig in self.rigs.values()],
+            # Before the other stages, so that it knows of a frame, and can hold it, even when the others are stuck.
             "decision": [decision.subscription(database, self._outboxes["decision"], catalogue)],
             "bridge": self._bridge.subscriptions,
             "odd": [odd.subscription(catalogue, frames, WORKERS)],
@@ -109,8 +117,10 @@ class Station:
 
     def is_ready(self, line: str) -> bool:
         """As far as this process can tell, would a part be decided?"""
+        if self.stalled() or self.intake.overloaded or self.spool.is_full:
+            return False
         with self.backend.database.reading() as connection:
-            return not (line in lines.stopped(connection) or self.stalled() or self.intake.overloaded)
+            return line not in lines.stopped(connection) and (line not in self.rigs or self.rigs[line].is_ready)
 
     def stalled(self) -> list[str]:
         return self.bus.stalled(STALLED_SECONDS) + [f.name for f in self._folders if f.is_stalled(STALLED_SECONDS)]
@@ -121,16 +131,26 @@ class Station:
         # Every worker has a thread, so that a slow handler cannot starve the decision service.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * WORKERS + len(self._folders) + 32))
         one_thread_per_frame()
-        async with self._bridge.running(), self.bus.running(), asyncio.TaskGroup() as group:
+        async with self._bridge.running(), self._cameras_running(), self.bus.running(), asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore()) for service, chore in self._chores() if service in self.services]
             sources = [group.create_task(folder.watch()) for folder in self._folders]
             yield
+            for rig in self.rigs.values():
+                rig.stop_cameras()
             for task in sources:
                 task.cancel()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._drained(), DRAIN_SECONDS)
             for task in tasks:
                 task.cancel()
+
+    @contextlib.asynccontextmanager
+    async def _cameras_running(self) -> AsyncIterator[None]:
+        """Around the bus, so that every trigger that it delivers is stored."""
+        with contextlib.ExitStack() as stack:
+            for rig in self.rigs.values():
+                stack.enter_context(rig.running())
+            yield
 
     def _chores(self) -> list[tuple[str, Callable[[], Coroutine[None, None, None]]]]:
         """What each service does beside handling events."""
@@ -144,6 +164,8 @@ class Station:
                 partial(self._handlers["decision"][0].handle, [pb.Tick()]),
             ),
             ("ingest", "following releases", 1, self._follower.follow),
+            ("ingest", "emptying the spool", 0.5, self.spool.catch_up),
+            ("ingest", "raising alerts", 1, self._alarms.send),
             ("decision", "deleting what has expired", 60, self._prune),
             ("review", "tidying the queue", 5, partial(review.tidy, self.desk)),
             ("review", "watching the monitor", 5, partial(alerts.watch_monitor, self.desk, time.time())),

@@ -1,13 +1,23 @@
-"""A recipe's `outputs`. A recipe is logged and shown, so it says only where each secret is."""
+"""A recipe's `cameras`, `trigger` and `outputs`. A recipe is logged and shown, so it says only where each secret is."""
 
 import ipaddress
 import os
+import re
 import ssl
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from sightgate.errors import SightgateError
 
@@ -158,6 +168,38 @@ class Outputs(_Section):
     mqtt: Mqtt | None = None
     webhooks: dict[Name, Webhook] = {}
     opcua: OpcUa | None = None
+
+
+class CameraSettings(_Login):
+    rtsp: Annotated[str, StringConstraints(pattern=r"^rtsp://\S+$")] | None = None
+    usb: Path | None = None
+    genicam: Annotated[str, StringConstraints(min_length=1)] | None = None
+    # How old a video's frame is when it arrives.
+    delay_seconds: Annotated[float, Field(ge=0, le=10)] = 0.0
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    features: dict[Name, Annotated[str, StringConstraints(pattern=r"^[^\s=]+$")]] = {}
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        own = {"rtsp": ("username", "delay_seconds"), "usb": ("size", "delay_seconds"), "genicam": ("features",)}
+        if len(kinds := [kind for kind in own if getattr(self, kind)]) != 1:
+            raise ValueError("give one of rtsp, usb and genicam")
+        if stray := [key for keys in own.values() for key in keys if getattr(self, key) and key not in own[kinds[0]]]:
+            raise ValueError(f"{stray[0]} is not a setting of a camera with {kinds[0]}")
+        if self.rtsp and re.search(r"@|pass(wo?r?d)?=|pwd=", self.rtsp, re.IGNORECASE):
+            raise ValueError("a recipe is logged, so give username and password apart from the address")
+        return self
+
+
+class Trigger(_Section):
+    """With neither `input` nor `every_seconds`, the cameras fire only for the PLC and for requests."""
+
+    # The GenICam cameras' TriggerSource.
+    input: Name | None = None
+    every_seconds: Annotated[float, Field(ge=0.01)] | None = None
+    within_seconds: Annotated[float, Field(gt=0, le=60)] = 0.25
+    join_seconds: Annotated[float, Field(gt=0, le=60)] = 0.05
+    transfer_seconds: Annotated[float, Field(gt=0, le=60)] = 2.0
 
 
 def _is_loopback(host: str) -> bool:

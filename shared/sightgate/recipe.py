@@ -1,13 +1,13 @@
 """A line's settings for one product."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from sightgate.connections import Name, Outputs
+from sightgate.connections import CameraSettings, Name, Outputs, Trigger
 from sightgate.errors import SightgateError
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.retraining_settings import RetrainingSettings
@@ -16,6 +16,8 @@ from sightgate.rules.judge import Policy
 from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
+
+_AS_WRITTEN = ("line", "model", "watch", "genicam", "username")
 
 
 class Recipe(BaseModel):
@@ -29,6 +31,8 @@ class Recipe(BaseModel):
     model: str | None = None
     views: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     watch: Path | None = None
+    cameras: dict[Name, CameraSettings] = {}
+    trigger: Trigger = Trigger()
     pattern: str | None = None
     deadline_seconds: Annotated[float, Field(gt=0, le=86_400)] = 60.0
     same_part_hours: Annotated[float, Field(ge=0, le=4320)] = 168.0
@@ -48,6 +52,14 @@ class Recipe(BaseModel):
     retraining: RetrainingSettings = RetrainingSettings()
     outputs: Outputs = Outputs()
 
+    @model_validator(mode="after")
+    def _trigger_fits_cameras(self) -> Self:
+        if self.trigger != Trigger() and not self.cameras:
+            raise ValueError("trigger is for a line with cameras")
+        if self.trigger.input and (self.trigger.every_seconds or not all(c.genicam for c in self.cameras.values())):
+            raise ValueError("a trigger's input needs GenICam cameras only, and no every_seconds")
+        return self
+
     @property
     def shifts(self) -> Shifts:
         return Shifts(self.shift_starts, self.time_zone)
@@ -66,7 +78,7 @@ def make_recipe(settings: Any, source: str, folder: Path = Path()) -> Recipe:
     except ValidationError as error:
         known = f". The settings are {', '.join(Recipe.model_fields)}"
         problems = (
-            f"{'.'.join(map(str, found['loc']))}: "
+            f"{'.'.join(map(str, found['loc'])) or 'the recipe'}: "
             + (
                 f"not a setting{known if len(found['loc']) == 1 else ''}"
                 if found["type"] == "extra_forbidden"
@@ -96,7 +108,8 @@ def read_recipe(path: Path) -> Recipe:
     model = None if recipe.model is None else str(path.parent / recipe.model)
     folders = (str(folder) if (folder := path.parent / name).is_dir() else name for name in recipe.retraining.backbones)
     retraining = recipe.retraining.model_copy(update={"backbones": tuple(folders)})
-    return recipe.model_copy(update={"model": model, "watch": watch, "retraining": retraining})
+    views = recipe.views or (tuple(recipe.cameras) if recipe.cameras and model is None else None)
+    return recipe.model_copy(update={"model": model, "views": views, "watch": watch, "retraining": retraining})
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -109,9 +122,9 @@ class _StrictLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem="a key is repeated or is not a name", problem_mark=key.start_mark)
             if value.tag == "tag:yaml.org,2002:null":
                 raise yaml.MarkedYAMLError(problem=f"{key.value} has no value", problem_mark=key.start_mark)
-            if key.value == "metadata" and isinstance(value, yaml.MappingNode):
+            if key.value in ("metadata", "features") and isinstance(value, yaml.MappingNode):
                 for _, declared in value.value:
                     declared.tag = "tag:yaml.org,2002:str"
-            as_written = key.value in ("line", "model", "watch") and isinstance(value, yaml.ScalarNode)
+            as_written = key.value in _AS_WRITTEN and isinstance(value, yaml.ScalarNode)
             found[key.value] = value.value if as_written else self.construct_object(value, deep=True)
         return found

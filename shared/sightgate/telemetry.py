@@ -30,6 +30,8 @@ _propagator = TraceContextTextMapPropagator()
 _root_ids: ContextVar[tuple[int, int] | None] = ContextVar("root_ids", default=None)
 
 frames_accepted = _meter.create_counter("sightgate.frames.accepted")
+frames_dropped = _meter.create_counter("sightgate.frames.dropped")
+spool_bytes = _meter.create_gauge("sightgate.spool.size", "By")
 decisions = _meter.create_counter("sightgate.decisions")
 dead_letters = _meter.create_counter("sightgate.dead_letters")
 consumer_lag = _meter.create_gauge("sightgate.consumer.lag")

@@ -39,7 +39,7 @@ ALLOWED = {
     (*PEOPLE[2:],): "POST /api/lines/{line}/resume, POST /api/lines/{line}/training, "
     "DELETE /api/lines/{line}/training, POST /api/lines/{line}/approval, POST /api/lines/{line}/dismissal, "
     "POST /api/lines/{line}/waivers, POST /api/lines/{line}/rollback",
-    ("camera", *PEOPLE[2:]): "POST /lines/{line}/frames",
+    ("camera", *PEOPLE[2:]): "POST /lines/{line}/frames, POST /lines/{line}/triggers",
     ("admin",): "GET /api/accounts, POST /api/accounts, PATCH /api/accounts/{name}, POST /api/accounts/{name}/link, "
     "POST /api/tokens, DELETE /api/tokens/{name}",
 }

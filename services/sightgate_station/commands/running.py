@@ -49,9 +49,10 @@ def serve(
     keep_records: Annotated[
         float | None, Option(metavar="DAYS", min=184, help="Then delete records, with their frames.")
     ] = None,
+    spool_mb: Annotated[int, Option(min=0, help="Disk for frames that wait out a server's failure.")] = 2000,
     jsonl: Jsonl = False,
 ) -> None:
-    """Take frames from folders and over HTTP, decide each part, and serve the review station.
+    """Take frames from cameras, folders and over HTTP, decide each part, and serve the review station.
 
     With SIGHTGATE_KAFKA_SERVERS set, run the named services as part of a plant.
     """
@@ -73,6 +74,7 @@ def serve(
         jsonl=jsonl,
         keep_days=keep_days,
         keep_records_days=keep_records,
+        spool_bytes=spool_mb * 10**6,
     )
 
 

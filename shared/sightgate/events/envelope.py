@@ -45,7 +45,7 @@ def _key_of(event: Message) -> str:
             return f"{event.result.frame.line}/{event.result.frame.view}"
         case pb.AlertRaised():
             return event.inspection or event.line
-        case pb.ModelReleased():
+        case pb.ModelReleased() | pb.PartArrived():
             return event.line
     return inspection_of(event)
 

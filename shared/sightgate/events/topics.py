@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from sightgate.v1 import events_pb2 as pb
 
 TOPICS: dict[type[Message], str] = {
+    pb.PartArrived: "parts.arrived",
     pb.FrameCaptured: "frames.captured",
     pb.FrameVerified: "frames.verified",
     pb.FrameScored: "frames.scored",

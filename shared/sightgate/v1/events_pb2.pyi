@@ -77,6 +77,18 @@ class Frame(_message.Message):
     barred_by: str
     def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ..., first_inspection: _Optional[str] = ..., earlier_inspections: _Optional[_Iterable[str]] = ..., barred_by: _Optional[str] = ...) -> None: ...
 
+class PartArrived(_message.Message):
+    __slots__ = ("inspection", "line", "part", "arrived_at")
+    INSPECTION_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    ARRIVED_AT_FIELD_NUMBER: _ClassVar[int]
+    inspection: str
+    line: str
+    part: str
+    arrived_at: _timestamp_pb2.Timestamp
+    def __init__(self, inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., arrived_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
 class FrameCaptured(_message.Message):
     __slots__ = ("frame", "doubts")
     FRAME_FIELD_NUMBER: _ClassVar[int]

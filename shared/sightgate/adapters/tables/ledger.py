@@ -18,6 +18,8 @@ journal = Table(
     Column("first", Text, nullable=False, server_default=""),
     Column("digest", Text, nullable=False),
     Column("deadline", Double, nullable=False),
+    # The frame's event, held back while its file is in a spool and not yet in the store.
+    Column("withheld", LargeBinary),
     Index("journal_by_part", "line", "part", "deadline"),
     Index("journal_by_inspection", "inspection"),
 )

@@ -1,7 +1,7 @@
-"""The outputs' bookmarks, and parts that are seen again."""
+"""The outputs' bookmarks, parts that are seen again, and spooled frames."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Text
+from sqlalchemy import BigInteger, Column, LargeBinary, Text
 
 from sightgate.adapters.migrations.columns import create
 
@@ -12,3 +12,4 @@ down_revision = "3"
 def upgrade() -> None:
     create("bookmarks", "line output", position=BigInteger)
     op.add_column("journal", Column("first", Text, nullable=False, server_default=""))
+    op.add_column("journal", Column("withheld", LargeBinary))

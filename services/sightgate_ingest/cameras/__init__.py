@@ -1,0 +1,1 @@
+"""Cameras that ingest drives itself."""
