@@ -53,7 +53,7 @@ class _Hook(http.server.BaseHTTPRequestHandler):
 @contextlib.contextmanager
 def subscriber(port, ca_file, password):
     """Yields the messages by the last word of their topic. The broker keeps its session."""
-    heard, subscribed = {"gate": [], "decisions": []}, threading.Event()
+    heard, subscribed = {"gate": [], "decisions": [], "check": []}, threading.Event()
     client = Client(CallbackAPIVersion.VERSION2, "mes", clean_session=False)
     client.tls_set(str(ca_file))
     client.username_pw_set("sightgate", password)

@@ -16,6 +16,7 @@ from sightgate_bridge.feed import Feed, Notice
 
 ANSWER_SECONDS = 10.0
 ALERT_SECONDS = 60.0
+GREETING = {"type": "check"}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 
 _log = logging.getLogger(__name__)
@@ -25,6 +26,9 @@ Send = Callable[[Notice], Awaitable[None]]
 class Receiver(Protocol):
     def connected(self, feed: Feed) -> AbstractAsyncContextManager[Send]:
         """Sending returns once the receiver has the notice, and raises OSError if it may not."""
+
+    async def greet(self) -> None:
+        """Send a test message, which is about no part."""
 
 
 async def deliver(feed: Feed, receiver: Receiver, outbox: Outbox) -> None:

@@ -13,7 +13,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from sightgate.connections import Mqtt
 from sightgate.rules.verdict import Outcome
-from sightgate_bridge.delivery import ANSWER_SECONDS, Send
+from sightgate_bridge.delivery import ANSWER_SECONDS, GREETING, Send
 from sightgate_bridge.feed import Feed, Notice
 
 
@@ -27,6 +27,11 @@ class MqttReceiver:
     async def connected(self, feed: Feed) -> AsyncIterator[Send]:
         async with self._session() as session:
             yield partial(self._send, session, feed)
+
+    async def greet(self) -> None:
+        async with self._session() as session:
+            session.publish(f"{self._topic}/check", GREETING, 1)
+            await session.answer()
 
     async def _send(self, session: "_Session", feed: Feed, notice: Notice) -> None:
         message = notice.as_json()

@@ -33,9 +33,9 @@ class Bridge:
     ) -> None:
         self._database, self._outbox, self._is_ready = database, outbox, is_ready
         self._receivers = {
-            Feed(database, recipe.line, name): receiver
+            Feed(database, recipe.line, name): make()
             for recipe in recipes
-            for name, receiver in receivers(recipe.outputs, recipe.line).items()
+            for name, make in receivers(recipe.outputs, recipe.line).items()
         }
         self._servers = {
             settings: [Feed(database, line, "opcua") for line in lines] for settings, lines in servers(recipes).items()
@@ -123,17 +123,17 @@ class Bridge:
                     await asyncio.sleep(0.05)
 
 
-def receivers(outputs: Outputs, line: str) -> Mapping[str, Receiver]:
-    """By name. Reads their secrets, and imports only the libraries that they need."""
-    found: dict[str, Receiver] = {}
+def receivers(outputs: Outputs, line: str) -> Mapping[str, Callable[[], Receiver]]:
+    """By name. Making one reads its secrets. Only the libraries that they need are imported."""
+    found: dict[str, Callable[[], Receiver]] = {}
     if outputs.mqtt:
         from sightgate_bridge.mqtt import MqttReceiver
 
-        found["mqtt"] = MqttReceiver(outputs.mqtt, line)
+        found["mqtt"] = partial(MqttReceiver, outputs.mqtt, line)
     for name, settings in outputs.webhooks.items():
         from sightgate_bridge.webhook import WebhookReceiver
 
-        found[f"webhooks.{name}"] = WebhookReceiver(settings)
+        found[f"webhooks.{name}"] = partial(WebhookReceiver, settings)
     return found
 
 

@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import json
 import time
+import uuid
 from asyncio import timeout
 from collections.abc import AsyncIterator
 from typing import Any
@@ -13,7 +14,7 @@ import httpx2
 
 from sightgate.connections import Webhook
 from sightgate.errors import SightgateError
-from sightgate_bridge.delivery import ANSWER_SECONDS, Send
+from sightgate_bridge.delivery import ANSWER_SECONDS, GREETING, Send
 from sightgate_bridge.feed import Feed, Notice
 
 _SHORTEST_KEY = 24
@@ -36,6 +37,10 @@ class WebhookReceiver:
 
         async with self._client() as client:
             yield send
+
+    async def greet(self) -> None:
+        async with self._client() as client:
+            await self._post(client, f"check-{uuid.uuid4().hex}", GREETING)
 
     def _client(self) -> httpx2.AsyncClient:
         # With no context the URL is plain HTTP, and loading the authorities would be wasted.

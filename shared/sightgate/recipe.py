@@ -1,11 +1,14 @@
 """A line's settings for one product."""
 
+import difflib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from sightgate.connections import CameraSettings, Name, Outputs, Trigger
 from sightgate.errors import SightgateError
@@ -72,21 +75,36 @@ class Recipe(BaseModel):
         return Policy(risk=risk, bound=card.bound, max_escape_rate=rate, accepted_by=self.accepted_by)
 
 
-def make_recipe(settings: Any, source: str, folder: Path = Path()) -> Recipe:
+def make_recipe(settings: Any, source: str, file: Path | None = None) -> Recipe:
+    """With the `file` that the settings were read from, a mistake is told with its line."""
     try:
-        return Recipe.model_validate(settings, context={"folder": folder})
+        return Recipe.model_validate(settings, context={"folder": file.parent} if file else None)
     except ValidationError as error:
-        known = f". The settings are {', '.join(Recipe.model_fields)}"
-        problems = (
-            f"{'.'.join(map(str, found['loc'])) or 'the recipe'}: "
-            + (
-                f"not a setting{known if len(found['loc']) == 1 else ''}"
-                if found["type"] == "extra_forbidden"
-                else found["msg"].removeprefix("Value error, ")
-            )
-            for found in error.errors()
-        )
-        raise SightgateError(f"{source}: {'; '.join(problems)}.") from error
+        tree = yaml.compose(file.read_bytes(), yaml.SafeLoader) if file else None
+        problems = (f"{source}{_line_of(tree, found['loc'])}: {_problem(found)}" for found in error.errors())
+        raise SightgateError(" ".join(problems)) from None
+
+
+def _line_of(node: yaml.Node | None, keys: Sequence[int | str]) -> str:
+    """That of the innermost key that the file has."""
+    where = ""
+    for name in keys:
+        entries = node.value if isinstance(node, yaml.MappingNode) else ()
+        key, node = next((entry for entry in entries if entry[0].value == name), (None, None))
+        where = f", line {key.start_mark.line + 1}" if key else where
+    return where
+
+
+def _problem(found: ErrorDetails) -> str:
+    keys = ".".join(map(str, found["loc"]))
+    if found["type"] != "extra_forbidden":
+        return f"{keys}{keys and ': '}{found['msg'].removeprefix('Value error, ')}."
+    schema = Recipe.model_json_schema()
+    sections = [schema] if len(found["loc"]) == 1 else schema["$defs"].values()
+    typed = str(found["loc"][-1])
+    known = {name for section in sections for name in section.get("properties", ())} - {typed}
+    hint = [f"Did you mean {name}?" for name in difflib.get_close_matches(typed, sorted(known), 1)]
+    return f"{keys}: not a setting. {hint[0] if hint else '`sightgate init` writes a recipe that shows them.'}"
 
 
 def read_yaml(path: Path) -> Any:
@@ -101,7 +119,7 @@ def read_recipe(path: Path) -> Recipe:
     """Folders are relative to the file."""
     if not isinstance(settings := read_yaml(path), dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
-    recipe = make_recipe(settings, str(path), path.parent)
+    recipe = make_recipe(settings, str(path), path)
     watch = path.parent / recipe.watch if recipe.watch else None
     if recipe.model is not None and recipe.views:
         raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")

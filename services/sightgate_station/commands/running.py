@@ -35,6 +35,27 @@ def demo(
 
 
 @app.command()
+def init(
+    path: Annotated[Path, Argument(metavar="FILE", help="The recipe to write.")] = Path("recipe.yaml"),
+    line: Annotated[str, Option(help="The line's name.")] = "main",
+    model: Annotated[Path | None, Option(help="A folder that `train` wrote.")] = None,
+    watch: Annotated[Path | None, Option(metavar="FOLDER", help="Where a camera puts its files.")] = None,
+) -> None:
+    """Write a recipe that explains every setting."""
+    from sightgate_station.commissioning import run_init
+
+    run_init(path, line, model, watch)
+
+
+@app.command()
+def check(recipes: Annotated[list[Path], Argument(metavar="RECIPE...")]) -> None:
+    """Validate recipes, and try their models, folders, cameras and outputs, and a plant's servers."""
+    from sightgate_station.commissioning import run_check
+
+    run_check(recipes)
+
+
+@app.command()
 def serve(
     services: Annotated[list[str] | None, Argument(metavar="[SERVICE]...", help="All of them by default.")] = None,
     model: Annotated[Path | None, Option(help="Run one line, named 'main', with this model.")] = None,
