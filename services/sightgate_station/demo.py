@@ -14,8 +14,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import sightgate
+from sightgate.data.exchange.read import read_labelled
 from sightgate.events.convert import outcome_from_wire
 from sightgate.events.topics import Subscription
+from sightgate.progress import SILENT
 from sightgate.recipe import Recipe
 from sightgate.rules.access import Role
 from sightgate.rules.verdict import GOOD, Outcome, Risk
@@ -23,6 +25,7 @@ from sightgate.simulator.line import SimulatedPart, run_line, write_dataset
 from sightgate.simulator.parts import Defect
 from sightgate.v1 import events_pb2 as pb
 from sightgate_ingest.intake import Arrival, OverloadedError
+from sightgate_retraining.datasets.exchange import import_items
 from sightgate_review.accounts import registry
 from sightgate_station import terminal
 from sightgate_station.backends import Backend, station_backend
@@ -61,7 +64,7 @@ def run_demo(folder: Path, *, parts: int, rate: float, port: int, browser: bool,
         has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
         if browser and has_display and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        tally = asyncio.run(_run_line(backend, model, listener, parts, rate))
+        tally = asyncio.run(_run_line(backend, data, model, listener, parts, rate))
     for truth in ("good", "defective", "badly lit or blurred"):
         counts = ", ".join(f"{tally[truth, outcome]} {outcome}" for outcome in Outcome)
         terminal.out.print(f"{truth.capitalize()} parts: {counts}")
@@ -69,7 +72,7 @@ def run_demo(folder: Path, *, parts: int, rate: float, port: int, browser: bool,
 
 
 async def _run_line(
-    backend: Backend, model: Path, listener: socket.socket, parts: int, rate: float
+    backend: Backend, data: Path, model: Path, listener: socket.socket, parts: int, rate: float
 ) -> Counter[tuple[str, Outcome]]:
     under_way: dict[str, SimulatedPart] = {}
     tally: Counter[tuple[str, Outcome]] = Counter()
@@ -90,6 +93,8 @@ async def _run_line(
         Recipe(line=NEW_LINE),
     ]
     station = Station(backend, recipes, listeners=listeners)
+    # So that the Models page can retrain on more than the reviews.
+    import_items(station.workshop, LINE, read_labelled(data, None, data, progress=SILENT), LINE, SILENT)
     line, numbers = itertools.islice(run_line(seed=1), parts or None), itertools.count()
     async with serving(station, listener) as stopped:
         while not stopped.done():

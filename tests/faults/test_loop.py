@@ -2,13 +2,17 @@
 
 import contextlib
 import itertools
+import json
 import os
+import sqlite3
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import sightgate
 from sightgate.imaging.overlay import encode_png
 from sightgate.simulator.parts import Defect, draw_part
 from tests.faults.plant import running_plant
@@ -137,3 +141,44 @@ def flipped_labels_are_refused(line, flanges, tmp_path):
         "model", "approve", "main", candidate["id"], "--by", "engineer-1", "--note", "x", check=False
     )
     assert "fails a gate" in refusal.stderr
+
+
+def children_of(process):
+    return [path.name for path in Path("/proc").glob("[0-9]*") if status_of(path.name)[1] == str(process.pid)]
+
+
+def status_of(pid):
+    """Its state and its parent."""
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    return ["Z", ""]
+
+
+def has_ended(pid):
+    return status_of(pid)[0] == "Z"
+
+
+def test_a_job_survives_its_service_and_can_be_cancelled(model_folder, flanges, tmp_path):
+    state = tmp_path / "state"
+    with served(state, "--model", model_folder) as (process, client):
+        signed_in(state, "engineer", "engineer-1")
+        assert (
+            "not an engineer" in run("model", "retrain", "main", "--by", "nobody", "--state", state, check=False).stderr
+        )
+        run("dataset", "import", "main", flanges, "--by", "engineer-1", "--state", state)
+        job = client.post("/api/lines/main/training").json()["job"]
+        (first,) = eventually(lambda: children_of(process))
+    eventually(lambda: has_ended(first))
+    with contextlib.closing(sqlite3.connect(state / "ledger.sqlite")) as ledger, ledger:
+        ledger.execute("UPDATE jobs SET leased_until = 0")
+
+    with served(state, "--model", model_folder) as (process, client):
+        (second,) = eventually(lambda: children_of(process))
+        assert client.delete("/api/lines/main/training").is_success
+        eventually(lambda: has_ended(second))
+        (status,) = client.get("/api/models").json()
+        assert (status["job"]["id"], status["job"]["state"], status["candidate"]) == (job, "cancelled", None)
+    run("dataset", "export", "main", tmp_path / "coco", "--format", "coco", "--state", state)
+    assert len(json.loads((tmp_path / "coco/annotations/instances_test.json").read_text())["images"]) == 60
+    run("model", "export", status["model"]["id"], tmp_path / "model", "--state", state)
+    assert sightgate.load(tmp_path / "model").id == status["model"]["id"]

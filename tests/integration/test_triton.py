@@ -10,6 +10,7 @@ from tritonclient.grpc import InferenceServerClient, model_config_pb2
 
 from deploy.local.process import free_port
 from deploy.local.servers import receiver, started, triton
+from sightgate.adapters import inference
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.s3 import S3Store
 from sightgate.adapters.triton.client import TritonInference
@@ -23,7 +24,9 @@ from tests.faults.plant import running_plant
 from tests.helpers import client_for, eventually, run, settings_of, signed_in
 
 
-def test_triton_gives_the_outcomes_of_the_process_and_gets_its_models_back(plant_environment, model, flanges, tmp_path):
+def test_triton_gives_the_outcomes_of_the_process_and_gets_its_models_back(
+    plant_environment, model, flanges, tmp_path, monkeypatch
+):
     run("setup", "--partitions", 1, env=os.environ | plant_environment)
     store, ports = S3Store(settings_of(plant_environment)), [free_port(), free_port()]
     catalogue, addresses = Catalogue(store), [f"127.0.0.1:{port}" for port in ports]
@@ -57,6 +60,18 @@ def test_triton_gives_the_outcomes_of_the_process_and_gets_its_models_back(plant
         catalogue.publish(Recipe(line="a", model=""), drifted)
         with pytest.raises(ModelError, match="fails its self-test on Triton"):
             engine.load(drifted.id)
+        engine.unload_all_but([])
+        monkeypatch.setattr(inference, "IDLE_SECONDS", 0)
+        engine.unload_all_but([model.id])
+        assert all(map(is_loaded, addresses))
+        with InferenceServerClient(addresses[1]) as client:
+
+            def ready():
+                return {
+                    found.name[:16] for found in client.get_model_repository_index().models if found.state == "READY"
+                }
+
+            eventually(lambda: ready() == {model.id})
         assert engine.score(model.id, "main", frames[0]).evidence.is_finite
 
 

@@ -61,6 +61,10 @@ def stopped(connection: sql.Connection) -> dict[str, str]:
     return {row.line: row.note for row in connection.execute(_STOPPED)}
 
 
+def models(connection: sql.Connection) -> set[str]:
+    return set(connection.scalars(sql.select(lines.c.model)))
+
+
 def recipes(connection: sql.Connection) -> dict[str, str]:
     """Versions by line."""
     return {row.line: row.recipe for row in connection.execute(sql.select(lines.c.line, lines.c.recipe))}

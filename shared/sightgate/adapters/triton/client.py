@@ -6,8 +6,9 @@ import itertools
 import json
 import logging
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from tritonclient.grpc.aio import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from sightgate.adapters.catalogue import Catalogue
+from sightgate.adapters.inference import idle
 from sightgate.adapters.store import Store
 from sightgate.adapters.triton.repository import FORMS, build_repository, ensemble_name
 from sightgate.arrays import Pixels
@@ -58,6 +60,7 @@ class TritonInference:
     def __init__(self, replicas: Sequence[str], store: Store, catalogue: Catalogue) -> None:
         self._store, self._catalogue = store, catalogue
         self._models: dict[str, dict[str, _View]] = {}
+        self._used_at: dict[str, float] = {}
         self._publishing = threading.Lock()
         # (replica, model) pairs that have passed the self-test since they were last seen to be down.
         self._warm: set[tuple[str, str]] = set()
@@ -70,14 +73,27 @@ class TritonInference:
     def load(self, model: str) -> None:
         """On every replica that is up. The others get it when they return."""
         with self._publishing:
+            self._used_at[model] = time.monotonic()
             if model not in self._models:
                 self._models[model] = self._publish(model)
         self._run(self._warm_everywhere(model))
 
     def score(self, model: str, view: str, prepared: Pixels) -> Scored:
+        self._used_at[model] = time.monotonic()
         if not any((replica, model) in self._warm for replica in self._clients):
             self.load(model)
         return self._run(self._score(model, self._models[model][view], prepared, trace_headers()))
+
+    def unload_all_but(self, wanted: Collection[str]) -> None:
+        with self._publishing:
+            for model in idle(self._used_at, wanted):
+                self._warm -= {(replica, model) for replica in self._clients}
+                for client, view in itertools.product(self._clients.values(), self._models.pop(model, {}).values()):
+                    # A replica that is down comes back without it.
+                    with contextlib.suppress(InferenceServerException):
+                        self._run(
+                            client.unload_model(view.ensemble, unload_dependents=True, client_timeout=_LOAD_SECONDS)
+                        )
 
     def close(self) -> None:
         async def disconnect() -> None:
@@ -130,8 +146,10 @@ class TritonInference:
             raise ConnectionError(f"No Triton replica can serve model {model}: {failures[0][1]}")
 
     async def _warm_on(self, replica: str, model: str) -> None:
-        client, views = self._clients[replica], self._models[model].values()
+        client = self._clients[replica]
         async with self._warming[replica, model]:
+            if not (views := self._models.get(model, {}).values()):  # unloaded meanwhile
+                return
             for view in views:
                 if not await client.is_model_ready(view.ensemble, client_timeout=_SCORE_SECONDS):
                     self._warm.discard((replica, model))
