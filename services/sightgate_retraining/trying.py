@@ -69,7 +69,9 @@ def train_and_try(order: Order, progress: Progress) -> tuple[Trained, Evaluation
         return Evaluation(model=model, data=data, bit_depth=model.card.bit_depth, cases=own, warnings=warnings)
 
     untaught = sorted(set(current.card.training.frames) - set(candidate.card.training.frames)) if current else []
-    showing = Showing(gate_set=trials(gate_set), past_escapes=trials(escapes), untaught=untaught)
+    showing = Showing(
+        gate_set=trials(gate_set), past_escapes=trials(escapes), untaught=untaught, knows_good=candidate.card.knows_good
+    )
     compared = replace(evaluation(candidate, new), before=evaluation(current, old) if current else None)
     return Trained(package=package, showing=showing, doubted=doubted), compared
 

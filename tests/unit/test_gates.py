@@ -20,13 +20,14 @@ def trial(label, current, candidate, weight=0, id="a"):
     )
 
 
-def statuses(gate_set=(), shadow=(), past=(), waived=(), untaught=(), budget=0.2):
-    showing = Showing(gate_set=gate_set, past_escapes=past, untaught=untaught)
+def statuses(gate_set=(), shadow=(), past=(), waived=(), untaught=(), budget=0.2, knows_good=True):
+    showing = Showing(gate_set=gate_set, past_escapes=past, untaught=untaught, knows_good=knows_good)
     gates = check_gates(showing, shadow, waived, max_escape_rate=0.05, review_budget=budget)
     return {gate.name: gate.status for gate in gates}
 
 
 SOUND = [trial("good", "pass", "pass", 10)] * 30 + [trial("pit", "reject", "reject", 10)] * 10
+MISNAMED = replace(trial("pit", None, "reject"), candidate=Answer(Outcome.REJECT, "rust"))
 outcomes = st.sampled_from(Outcome)
 trials = st.lists(
     st.builds(trial, st.sampled_from(["good", "pit", "rust"]), outcomes, outcomes, st.sampled_from([0, 1, 50]))
@@ -79,6 +80,7 @@ def test_held_parts_count_only_for_their_share_of_the_line():
         ("classes", {"gate_set": SOUND + [trial("rust", "reject", "review")] * 3}),
         ("classes", {"gate_set": [*SOUND, trial("rust", "reject", "pass"), trial("pit", "pass", "reject")]}),
         ("false rejects", {"gate_set": [replace(t, candidate=answer("reject", "pit")) for t in SOUND]}),
+        ("false rejects", {"gate_set": [MISNAMED] * 2, "knows_good": False}),
         ("past escapes", {"gate_set": SOUND, "past": [trial("pit", "pass", "pass")], "waived": ["b"]}),
         ("escapes", {"shadow": [trial("pit", None, "pass"), trial("pit", None, "reject")]}),
     ],

@@ -47,6 +47,8 @@ class Showing:
     past_escapes: Sequence[Trial]
     # Classes of the model in use that the candidate was not taught.
     untaught: Sequence[str]
+    # Otherwise the candidate only names defects.
+    knows_good: bool = True
 
 
 class Status(StrEnum):
@@ -71,7 +73,7 @@ def check_gates(
         _escapes([trial for trial in labelled if trial.is_defective], max_escape_rate),
         _classes(labelled, showing.untaught),
         _past_escapes(showing.past_escapes, waived),
-        _false_rejects([trial for trial in labelled if trial.label == GOOD]),
+        _false_rejects([trial for trial in labelled if trial.label == GOOD or not showing.knows_good]),
         _review_share(showing.gate_set, shadow, review_budget),
     ]
 
@@ -146,14 +148,19 @@ def _past_escapes(past: Sequence[Trial], waived: Collection[str]) -> Gate:
     return _gate("past escapes", not left, text if past else "None is on record.")
 
 
-def _false_rejects(good: Sequence[Trial]) -> Gate:
-    """Without it, a candidate that rejects everything would meet every gate."""
-    if not good:
+def _false_rejects(trials: Sequence[Trial]) -> Gate:
+    """Or a candidate that rejects everything would meet every gate. With no good class, a wrong name counts."""
+    if not trials:
         return Gate("false rejects", Status.UNKNOWN, "A person has seen no good part that the candidate did not learn.")
-    new, old = _counts(good, Outcome.REJECT)
-    before = f", and the model in use {old}" if good[0].current else ""
-    text = f"The candidate rejects {new} of {len(good)} good parts{before}."
-    return _gate("false rejects", new - old <= max(1, _MOST_EXTRA_REJECTS * len(good)), text)
+
+    def is_wrong(answer: Answer | None, label: str | None) -> bool:
+        return answer is not None and answer.outcome is Outcome.REJECT and answer.label != label
+
+    new, old = sum(is_wrong(t.candidate, t.label) for t in trials), sum(is_wrong(t.current, t.label) for t in trials)
+    what = "parts as the wrong class" if any(trial.is_defective for trial in trials) else "good parts"
+    before = f", and the model in use {old}" if trials[0].current else ""
+    text = f"The candidate rejects {new} of {len(trials)} {what}{before}."
+    return _gate("false rejects", new - old <= max(1, _MOST_EXTRA_REJECTS * len(trials)), text)
 
 
 def _review_share(gate_set: Sequence[Trial], shadow: Sequence[Trial], budget: float) -> Gate:
