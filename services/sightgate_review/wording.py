@@ -17,6 +17,7 @@ _HEADLINES = {
     "disagreement": "The model's members disagree",
     "error": "The system had a fault",
     "late": "The decision came too late",
+    "seen_before": "This part was rejected or doubted before",
     "layout": "Something may be missing, extra or the wrong size",
     "metadata": "The model was not verified for this camera or product",
     "missing_view": "A camera sent no picture",

@@ -164,6 +164,7 @@ class Station:
                 partial(self._handlers["decision"][0].handle, [pb.Tick()]),
             ),
             ("ingest", "following releases", 1, self._follower.follow),
+            *((service, "unloading models", 60, self._unload) for service in ("ingest", "inference")),
             ("ingest", "emptying the spool", 0.5, self.spool.catch_up),
             ("ingest", "raising alerts", 1, self._alarms.send),
             ("decision", "deleting what has expired", 60, self._prune),
@@ -189,6 +190,11 @@ class Station:
         while True:
             self.intake.overloaded = await retry("measuring the lag", partial(self.bus.is_overloaded, deciding))
             await asyncio.sleep(LOAD_SECONDS)
+
+    def _unload(self) -> None:
+        with self.backend.database.reading() as connection:
+            in_use = lines.models(connection)
+        self.backend.inference.unload_all_but(in_use)
 
     def _prune(self) -> int:
         database, store = self.backend.database, self.backend.store

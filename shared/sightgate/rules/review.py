@@ -13,6 +13,7 @@ _ABOUT_THE_PART = {
     "borderline",
     "novel",
     "layout",
+    "seen_before",
     "disagreement",
     "uncertain",
     "defect",
