@@ -3,6 +3,7 @@ import numpy as np
 import sightgate
 from sightgate.evaluation.metrics import rate
 from tests.benchmarks.common import good_only_model, link, report
+from tests.benchmarks.domain import trained
 
 # anomalib's default PatchCore, from 100 good images of each set.
 PATCHCORE_AUROC = {"bottle": 1.0, "washers": 0.995, "kolektor": 0.897, "magnetic-tile": 0.846}
@@ -31,7 +32,7 @@ def neu(data, scratch):
 
 def labelled(data, scratch):
     for name, least_auroc in {"washers": None, "kolektor": 0.995, "magnetic-tile": 0.95}.items():
-        found = sightgate.evaluate(sightgate.train(data / name, scratch / name), data / name)
+        found = sightgate.evaluate(trained(data / name, scratch / name), data / name)
         if least_auroc:
             report(f"{name} AUROC", found.auroc, least_auroc, found.auroc.value >= least_auroc)
             targets = [()] * 3
