@@ -6,13 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sql
-from google.protobuf.message import Message
 
-from sightgate.adapters import chain, releases
-from sightgate.adapters.catalogue import Catalogue, Release
-from sightgate.adapters.database import Database
-from sightgate.adapters.outbox import Outbox
-from sightgate.adapters.store import Store
+from sightgate.adapters import chain, releases, resources
+from sightgate.adapters.catalogue import Release
 from sightgate.adapters.tables.ledger import lines
 from sightgate.errors import NotFoundError
 from sightgate.retraining_settings import RetrainingSettings
@@ -35,10 +31,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Work:
-    connection: sql.Connection
-    events: list[Message]
-    now: float
+class Work(resources.Work):
     line: Line
 
     def log(self, kind: str, actor: str, **details: Any) -> None:
@@ -46,19 +39,11 @@ class Work:
         chain.log(self.connection, OWNER, entry)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Workshop:
-    database: Database
-    store: Store
-    catalogue: Catalogue
-    outbox: Outbox
-
+class Workshop(resources.Resources):
     @contextlib.contextmanager
     def writing(self, line: str) -> Iterator[Work]:
-        """One writer at a time for each line."""
-        with self.outbox.transaction() as (connection, events):
-            self.database.lock(connection, f"{OWNER}/{line}")
-            yield Work(connection, events, self.database.now(connection), self._find(connection, line))
+        with self.alone(f"{OWNER}/{line}") as work:
+            yield Work(work.connection, work.events, work.now, self._find(work.connection, line))
 
     def line(self, name: str) -> Line:
         with self.database.reading() as connection:

@@ -6,12 +6,13 @@ import sqlalchemy as sql
 
 from sightgate.adapters import chain, lines
 from sightgate.adapters.monitor_queries import DEAD_SECONDS, last_heartbeat
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import alerts
 from sightgate.errors import NotFoundError, RefusedError
 from sightgate.events.convert import seconds, timestamp
 from sightgate.rules.access import Identity, Role
 from sightgate.v1 import events_pb2 as pb
-from sightgate_review.desk import OWNER, Desk, Work
+from sightgate_review.desk import OWNER, Desk
 
 SHOWN = 20
 _ACTIONS: dict[int, str] = {pb.ACTION_RAISE_AUDIT_RATE: "raise_audit_rate", pb.ACTION_HOLD: "hold"}

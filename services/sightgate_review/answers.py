@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from sightgate.adapters import chain
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.record import records
 from sightgate.adapters.tables.review import items as table
 from sightgate.adapters.web import Note
@@ -18,7 +19,7 @@ from sightgate.rules.review import Step, settle
 from sightgate.rules.verdict import GOOD, Outcome
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import claims, items, labels
-from sightgate_review.desk import OWNER, Desk, Work, standing_of
+from sightgate_review.desk import OWNER, Desk, standing_of
 from sightgate_review.items import Item
 from sightgate_review.marks import Marks, keep_marks
 

@@ -7,13 +7,13 @@ import sqlalchemy as sql
 from scipy.special import betaincinv
 
 from sightgate.adapters.catalogue import Release
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import audits
 from sightgate.events.convert import outcome_from_wire, seconds
 from sightgate.rules.review import audit_chance, audit_draw
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import alerts, items, tallies
-from sightgate_review.desk import Work
 
 
 class Sampler:

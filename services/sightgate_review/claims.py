@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import items as table
 from sightgate.errors import RefusedError
 from sightgate.rules.access import Identity
 from sightgate_review import items
-from sightgate_review.desk import Desk, Work, standing_of
+from sightgate_review.desk import Desk, standing_of
 from sightgate_review.items import Item
 
 LEASE_SECONDS = 90

@@ -1,17 +1,12 @@
 """What every part of the review service works with."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 import sqlalchemy as sql
-from google.protobuf.message import Message
 
 from sightgate.adapters import lines, queries
-from sightgate.adapters.catalogue import Catalogue, Release
-from sightgate.adapters.database import Database
-from sightgate.adapters.outbox import Outbox
-from sightgate.adapters.store import Store
+from sightgate.adapters.catalogue import Release
+from sightgate.adapters.resources import Resources, Work
 from sightgate.errors import ModelError, NotFoundError
 from sightgate.recipe import Recipe
 from sightgate.v1 import events_pb2 as pb
@@ -19,26 +14,10 @@ from sightgate.v1 import events_pb2 as pb
 OWNER = "review"
 
 
-@dataclass(frozen=True)
-class Work:
-    connection: sql.Connection
-    events: list[Message]
-    now: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Desk:
-    database: Database
-    store: Store
-    catalogue: Catalogue
-    outbox: Outbox
-
-    @contextlib.contextmanager
-    def writing(self, line: str) -> Iterator[Work]:
+class Desk(Resources):
+    def writing(self, line: str) -> contextlib.AbstractContextManager[Work]:
         """One writer at a time for each line's queue, labels and tallies."""
-        with self.outbox.transaction() as (connection, events):
-            self.database.lock(connection, f"{OWNER}/{line}")
-            yield Work(connection, events, self.database.now(connection))
+        return self.alone(f"{OWNER}/{line}")
 
     def release_of(self, decision: pb.Decision) -> Release:
         """A part whose recipe cannot be read must still reach a person."""

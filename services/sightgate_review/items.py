@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from sightgate.adapters.catalogue import Release
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import items
 from sightgate.errors import NotFoundError
 from sightgate.events.convert import reasons_from_wire
@@ -16,7 +17,6 @@ from sightgate.rules.review import equipment_cause, rank
 from sightgate.rules.verdict import Reason, Risk
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import tallies
-from sightgate_review.desk import Work
 
 Item = sql.Row[Any]
 

@@ -11,12 +11,12 @@ import sqlalchemy as sql
 
 from sightgate.adapters import queries
 from sightgate.adapters.catalogue import Release
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import labels
 from sightgate.events.convert import signature_from_wire
 from sightgate.rules.verdict import GOOD
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import tallies
-from sightgate_review.desk import Work
 
 # A person chose it, agreed with a suggestion, or did nothing about the suggestion.
 Provenance = Literal["given", "confirmed", "stood"]

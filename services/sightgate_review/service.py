@@ -10,6 +10,7 @@ import sqlalchemy as sql
 
 from sightgate.adapters import queries
 from sightgate.adapters.chain import Entry
+from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.ledger import decisions
 from sightgate.adapters.tables.record import records
 from sightgate.adapters.tables.review import items as table
@@ -17,7 +18,7 @@ from sightgate.events.convert import seconds, timestamp
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import alerts, audits, collect, items, labels
-from sightgate_review.desk import OWNER, Desk, Work, standing_of
+from sightgate_review.desk import OWNER, Desk, standing_of
 
 Event = pb.Decision | pb.AlertRaised | pb.LabelProposed | pb.LabelDoubted
 _MOST_OVERDUE_AT_ONCE = 500
