@@ -36,10 +36,13 @@ up: servers
 down: install
 	$(BIN)/python -m deploy.local down
 
+# Each worker has a core. More threads would only spin.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
 test: lint servers
 	deploy/local/install-packages chromium:chromium mosquitto_passwd:mosquitto openssl:openssl \
 		libaravis-0.8.so.0:libaravis-0.8-0 $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n 2 --dist loadfile
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sqlalchemy as sql
@@ -16,9 +16,7 @@ from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.tables.review import items, labels
 from sightgate.arrays import Floats
 from sightgate.errors import SightgateError, UnreadableImageError
-from sightgate.learning.active import Choice, rank
 from sightgate.learning.describe import describe, support_size
-from sightgate.learning.support import Support, fit_support
 from sightgate.rules.refresh import is_due
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.preprocess import Size, prepare
@@ -27,6 +25,9 @@ from sightgate_retraining import jobs
 from sightgate_retraining.apart import Watch
 from sightgate_retraining.backbones import first_members
 from sightgate_retraining.workshop import Line, Workshop
+
+if TYPE_CHECKING:
+    from sightgate.learning.support import Support
 
 MOST_WAITING, MOST_OF_A_CLASS = 480, 500
 _DESCRIBED_AT_ONCE = 96
@@ -38,7 +39,7 @@ _log = logging.getLogger(__name__)
 class _Memory:
     # By inspection. None for a part whose frames cannot be used.
     described: dict[str, Floats | None] = field(default_factory=dict)
-    support: Support | None = None
+    support: "Support | None" = None
     fitted_on: dict[str, str] = field(default_factory=dict)
     proposed: dict[str, str] = field(default_factory=dict)
     # The line's labels and waiting parts when all was last up to date.
@@ -85,6 +86,10 @@ class Supporter:
         return memory.settled_at is None
 
     def _propose(self, line: Line, memory: _Memory, known: dict[str, str], waiting: Sequence[str]) -> None:
+        # These take a second to import, and most processes never get here.
+        from sightgate.learning.active import Choice, rank
+        from sightgate.learning.support import fit_support
+
         rows = {id: own for id, own in memory.described.items() if own is not None}
         known, waiting = {id: label for id, label in known.items() if id in rows}, [id for id in waiting if id in rows]
         if not (known and waiting):

@@ -94,14 +94,16 @@ def _findings(pictures: Pictures, result: pb.FrameResult, release: Release) -> d
     if result.HasField("evidence") and release.card and result.frame.view in release.views:
         evidence, limits = result.evidence, release.view(result.frame.view).limits
         found["evidence"] = {
-            name: getattr(evidence, name) for name in ("label", "defect_label", "defect_score", "novelty", "entropy")
+            name: getattr(evidence, name)
+            for name in ("label", "defect_label", "defect_score", "novelty", "layout", "entropy")
         } | {
             "members": [
                 {name: getattr(member, name) for name in ("name", "label", "confidence", "entropy")}
                 for member in evidence.members
             ],
             "limits": {
-                name: getattr(limits, name) for name in ("pass_below", "reject_from", "max_novelty", "max_entropy")
+                name: getattr(limits, name)
+                for name in ("pass_below", "reject_from", "max_novelty", "max_layout", "max_entropy")
             },
         }
     return found

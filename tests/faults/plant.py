@@ -33,9 +33,11 @@ def running_plant(environment, folder, replicas, arguments):
     grpc_ports = ports.pop("triton", [])
     tritons = [triton(folder / f"triton-{port}.log", environment, port) for port in grpc_ports]
     environment = environment | {"SIGHTGATE_TRITON_SERVERS": ",".join(f"127.0.0.1:{port}" for port in grpc_ports)}
-    given = {"ingest": arguments, "retraining": ["--state", folder / "cache"]}
     processes = {
-        name: [service(name, folder / f"{name}-{port}.log", environment, given.get(name, []), port) for port in own]
+        name: [
+            service(name, folder / f"{name}-{port}.log", environment, arguments if name == "ingest" else [], port)
+            for port in own
+        ]
         for name, own in ports.items()
     }
     with started(tritons), started([process for own in processes.values() for process in own]):

@@ -25,7 +25,9 @@ def run_station(state, model_folder, scenario, deadline=3600):
     def decide(path, parts=1):
         for _ in range(parts):
             now = time.time()
-            arrival = Arrival(line="a", part="p", view=None, content=path.read_bytes(), captured_at=now, key=repr(now))
+            arrival = Arrival(
+                line="a", part=repr(now), view=None, content=path.read_bytes(), captured_at=now, key=repr(now)
+            )
             inspection = station.intake.accept(arrival).inspection
         return decision_json(eventually(lambda: queries.revisions(backend.database, inspection))[0])
 

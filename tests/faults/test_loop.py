@@ -40,7 +40,8 @@ def line(request, model_folder, tmp_path):
             ledger = request.getfixturevalue("plant_environment")
             replicas = {"ingest": 2, "odd": 1, "inference": 1, "decision": 1, "review": 1, "retraining": 1, "triton": 1}
             services, ports = stack.enter_context(running_plant(ledger, tmp_path, replicas, recipe))
-            environment, camera, people = os.environ | ledger, ports[0], services["review"][0].command[-1]
+            words = services["review"][0].command
+            environment, camera, people = os.environ | ledger, ports[0], words[words.index("--port") + 1]
         login = signed_in(ledger, "engineer", "engineer-1")
         camera, people = (stack.enter_context(client_for(port, login)) for port in (camera, people))
 

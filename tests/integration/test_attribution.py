@@ -90,7 +90,8 @@ def test_the_differentiable_form_gives_the_served_score_on_other_frames_too(requ
 
 def test_the_closed_form_map_agrees_with_autograd_grad_cam(subject, texture_subject):
     """Not to the digit: Grad-CAM goes through the dropout samples, and mixes the classes once for the whole frame."""
-    assert likeness(special.logit(subject.scored.heat), gradients.grad_cam(subject)) > 0.95
+    unsaturated = subject.scored.heat.astype(float).clip(max=1 - 1e-7)
+    assert likeness(special.logit(unsaturated), gradients.grad_cam(subject)) > 0.95
     model, label = texture_subject.model, texture_subject.scored.evidence.label
     fusion = model.card.views["main"].fusion
     members = zip(fusion.members, *parts_of(model), strict=True)

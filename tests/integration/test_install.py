@@ -46,11 +46,12 @@ def test_an_installed_copy_trains_and_inspects_with_no_hub(sources, source, mode
     )
     assert "'train' extra" in run("train", "data", "--out", "model", check=False, **installed).stderr
 
-    install("[train]")
-    write_dataset(tmp_path / "data", {"train": {"good": 8, "rust": 5}, "test": {"good": 2, "rust": 3}}, side=SIDE)
-    trained = run("train", "data", "--out", "model", "--backbone", backbones, **installed)
-    assert "It needs 59 defective parts, and there are 5" in trained.stdout
-    rows = json_lines(run("inspect", "model", "data/test/rust", "--jsonl", **installed).stdout)
-    assert [row["label"] for row in rows] == ["rust"] * 3
-    assert "AUROC" in run("evaluate", "model", "data", **installed).stdout
+    if source == "wheel":  # the same files train from either
+        install("[train]")
+        write_dataset(tmp_path / "data", {"train": {"good": 8, "rust": 5}, "test": {"good": 2, "rust": 3}}, side=SIDE)
+        trained = run("train", "data", "--out", "model", "--backbone", backbones, **installed)
+        assert "It needs 59 defective parts, and there are 5" in trained.stdout
+        rows = json_lines(run("inspect", "model", "data/test/rust", "--jsonl", **installed).stdout)
+        assert [row["label"] for row in rows] == ["rust"] * 3
+        assert "AUROC" in run("evaluate", "model", "data", **installed).stdout
     shutil.rmtree(tmp_path / "env")

@@ -146,13 +146,13 @@ def test_training_overwrites_nothing_unasked(train, flanges, model_folder, tmp_p
     assert train(write_textures(tmp_path / "data", 5, seed=1), copy, replace=True).id == sightgate.load(copy).id
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_cancelling_leaves_nothing_behind(flanges, tmp_path, stop):
+@pytest.mark.parametrize(("stop", "step"), [(signal.SIGINT, "Features"), (signal.SIGTERM, "Backbones")])
+def test_cancelling_leaves_nothing_behind(flanges, tmp_path, stop, step):
     command = [*SIGHTGATE, "train", str(flanges), "--out", str(tmp_path / "model")]
     # A shell's background job, which these tests may be, ignores SIGINT and hands that down.
     heeds = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeds) as process:
-        assert any(line.startswith("Features") for line in process.stderr)
+        assert any(line.startswith(step) for line in process.stderr)
         process.send_signal(stop)
         assert process.stderr.read().endswith("Cancelled. No model was written.\n")
     assert process.returncode == 130

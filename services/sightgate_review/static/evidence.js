@@ -31,7 +31,7 @@ function uncertainty(label, entropy, limit) {
 
 export function measures({ evidence, view }, namesView) {
   if (!evidence) return null;
-  const { pass_below, reject_from, max_novelty, max_entropy } = evidence.limits;
+  const { pass_below, reject_from, max_novelty, max_layout, max_entropy } = evidence.limits;
   const margin = Math.max(2, reject_from - pass_below);
   const scoreZones = [["pass", pass_below], ["review", reject_from], ["reject", reject_from + margin]];
   const noveltyZones = [["within", max_novelty], ["review", 1.5 * Math.abs(max_novelty) + 1]];
@@ -39,6 +39,7 @@ export function measures({ evidence, view }, namesView) {
     namesView ? `The model, on view ${view}` : "The model",
     reject_from !== null && gauge("Defect score", evidence.defect_score, pass_below - margin, scoreZones, { pass: "low", review: "between", reject: "high" }),
     gauge("Novelty", evidence.novelty, Math.min(-2, max_novelty - 2), noveltyZones, { within: "familiar", review: "new" }),
+    max_layout !== null && gauge("Layout", evidence.layout, 0, [["within", max_layout], ["review", 2 * max_layout]], { within: "usual", review: "unusual" }),
     uncertainty("Uncertainty", evidence.entropy, max_entropy),
     evidence.members.map((member) =>
       h(
