@@ -66,12 +66,11 @@ def _train(workshop: Workshop, job: jobs.Job, folder: Path, watch: Watch) -> Non
     line, version = workshop.line(job.line), build_version(workshop, job.line, watch)
     if not version.training:
         raise SightgateError("The line has no labelled parts to learn from. Label some, or import them.")
+    current = workshop.catalogue.package(line.model) if line.model else None
     order = Order(
         recipe=line.release.recipe,
         strategy=Strategy(job.strategy),
-        start=workshop.catalogue.package(line.model)
-        if line.model
-        else first_members(workshop.store, line.settings.backbones, watch),
+        start=current or first_members(workshop.store, line.settings.backbones, watch),
         version=version,
         items=fetch(workshop.store, version.examples, folder / "frames", watch),
         folder=folder,

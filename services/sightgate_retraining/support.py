@@ -94,10 +94,8 @@ class Supporter:
         known, waiting = {id: label for id, label in known.items() if id in rows}, [id for id in waiting if id in rows]
         if not (known and waiting):
             return
-        labelled, new = (
-            np.stack([rows[id] for id in known]),
-            [id for id in known if memory.fitted_on.get(id) != known[id]],
-        )
+        labelled = np.stack([rows[id] for id in known])
+        new = [id for id in known if memory.fitted_on.get(id) != known[id]]
         corrections = sum(memory.proposed.get(id) != known[id] for id in new)
         if memory.support is None or is_due(
             labels_at_fit=len(memory.fitted_on), labels_since=len(new), corrections_since=corrections

@@ -1,11 +1,11 @@
 """Which queue a held part joins, when people's answers settle it, and which automatic decisions are audited."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from sightgate.rules.draw import steady_draw
 from sightgate.rules.verdict import Outcome, Reason, Risk
 
 # A person answers these by looking at the part. Any other reason lies with the equipment.
@@ -76,4 +76,4 @@ def audit_chance(rate: float, *, is_raised: bool, is_below_minimum: bool) -> flo
 
 def audit_draw(inspection: str) -> float:
     """Uniform from 0 to 1, and the same on every delivery."""
-    return int.from_bytes(hashlib.sha256(f"audit/{inspection}".encode()).digest()[:6]) / 2**48
+    return steady_draw(f"audit/{inspection}")
