@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from typing import IO
 
 import cv2
@@ -97,6 +98,11 @@ class ViewData:
         return prepare(read_frame(self.frames[frame], self.bit_depth), self.size)
 
 
+def shares_on_grid(marked: Flags, grid: Sequence[int]) -> Floats:
+    """The marked share of each patch. `grid` is rows and columns."""
+    return np.asarray(cv2.resize(marked.astype(np.float32), grid[::-1], interpolation=cv2.INTER_AREA))
+
+
 def read_frame(frame: Frame, bit_depth: int) -> Pixels:
     try:
         return read_image(frame.sample.path, bit_depth)
@@ -127,8 +133,7 @@ def extract_features(
         copies = int(np.clip(len(frames), FEWEST_DEGRADED, MOST_DEGRADED))
         degraded = _spread(good + defective, copies, seeds)
 
-    def on_grid(marked: Flags) -> Floats:
-        return np.asarray(cv2.resize(marked.astype(np.float32), size.grid[::-1], interpolation=cv2.INTER_AREA))
+    on_grid = partial(shares_on_grid, grid=size.grid)
 
     def extract(number: int) -> tuple[list[FrameStats], list[tuple[Example, list[Floats]]]]:
         frame = frames[number]

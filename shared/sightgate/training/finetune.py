@@ -22,7 +22,7 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.heads import TOP_PATCHES
 from sightgate.runtime.preprocess import PATCH, Size, prepare
 from sightgate.training.augment import draw_defect, mirror
-from sightgate.training.features import read_frame
+from sightgate.training.features import read_frame, shares_on_grid
 from sightgate.training.graph import Graph
 from sightgate.training.patch_head import UNITS
 from sightgate.training.survey import Frame
@@ -212,8 +212,8 @@ def _make(
     known: Floats = np.ones(size.grid)
     marks: Floats = np.zeros(size.grid)
     if frame.annotation:
-        known = _on_grid(frame.annotation.known(frame.height, frame.width), size.grid)
-        marks = _on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width), size.grid)
+        known = shares_on_grid(frame.annotation.known(frame.height, frame.width), size.grid)
+        marks = shares_on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width), size.grid)
     left, top, columns, rows = cv2.boundingRect(_widen(known > 0, _CONTEXT).astype(np.uint8))
     example = _Example(
         pixels=prepare(read_frame(frame, bit_depth), size),
@@ -224,7 +224,7 @@ def _make(
     marks = marks[top : top + rows, left : left + columns]
     if drawn:
         flawed, changed = draw_defect(example.pixels, rng)
-        example, marks = replace(example, pixels=flawed, label=len(classes)), _on_grid(changed, marks.shape)
+        example, marks = replace(example, pixels=flawed, label=len(classes)), shares_on_grid(changed, marks.shape)
     if marks.any():
         example = replace(example, shows=marks >= marks.max() / 4, clean=example.clean & ~_widen(marks > 0, 1))
     elif example.label:
@@ -233,10 +233,6 @@ def _make(
         pixels, flags = mirror(example.pixels, np.dstack([example.shows, example.clean]).astype(float), rng)
         example = replace(example, pixels=pixels, shows=flags[..., 0] > 0, clean=flags[..., 1] > 0)
     return example
-
-
-def _on_grid(flags: Flags, grid: Sequence[int]) -> Floats:
-    return np.asarray(cv2.resize(flags.astype(np.float32), grid[::-1], interpolation=cv2.INTER_AREA))
 
 
 def _widen(patches: Flags, by: int) -> Flags:
