@@ -39,11 +39,8 @@ class Follower:
     def _switch(self, recipe: Recipe) -> None:
         base = recipe.model or ""
         with self._database.reading() as connection:
-            stack, history = (
-                releases.standing(connection, recipe.line, base),
-                releases.history(connection, recipe.line, base),
-            )
-        if stack:
+            history = releases.history(connection, recipe.line, base)
+        if stack := releases.standing(history):
             # An acceptance of an unmet bound was for the model that it came with.
             accepted_by = recipe.accepted_by and (stack[-1].approved_by or None)
             recipe = recipe.model_copy(update={"model": stack[-1].model, "accepted_by": accepted_by})

@@ -57,7 +57,7 @@ def roll_back(workshop: Workshop, line: str, model: str, by: str, note: str) -> 
     """Take `model` out of use. Return the one that it had replaced, which is empty if there was none."""
     _need(note, "why the model is rolled back")
     with workshop.writing(line) as work:
-        stack = in_force.standing(work.connection, line, work.line.base)
+        stack = in_force.standing(in_force.history(work.connection, line, work.line.base))
         if not stack or stack[-1].model != model:
             raise RefusedError(f"Model {model} is not a release that is in force on {line}. `model status` lists them.")
         _switch(work, earlier := str(stack[-1].replaces), by, is_rollback=True)

@@ -1,5 +1,6 @@
 """Which model a line should use: the one in its recipe's file, until a release replaces it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sql
@@ -13,17 +14,17 @@ def history(connection: sql.Connection, line: str, base: str) -> list[sql.Row[An
     return list(connection.execute(query.order_by(releases.c.sequence)))
 
 
-def standing(connection: sql.Connection, line: str, base: str) -> list[sql.Row[Any]]:
-    """The releases that have not been rolled back. The last is in force."""
+def standing(rows: Sequence[sql.Row[Any]]) -> list[sql.Row[Any]]:
+    """Of a `history`, the releases that have not been rolled back. The last is in force."""
     stack: list[sql.Row[Any]] = []
-    for row in history(connection, line, base):
+    for row in rows:
         stack = stack[:-1] if row.is_rollback else [*stack, row]
     return stack
 
 
 def model_in_force(connection: sql.Connection, line: str, base: str) -> str:
     """Empty if the line has none."""
-    return str(stack[-1].model) if (stack := standing(connection, line, base)) else base
+    return str(stack[-1].model) if (stack := standing(history(connection, line, base))) else base
 
 
 def count(connection: sql.Connection) -> int:
