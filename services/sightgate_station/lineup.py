@@ -28,6 +28,8 @@ def check_fit(recipe: Recipe, card: ModelCard | None) -> None:
     if card and (doubts := check_metadata(recipe.metadata, card.metadata, complete=complete)):
         raise SightgateError(f"The line {recipe.line} cannot start: {' '.join(doubt.text for doubt in doubts)}")
     views, cameras = Release("", recipe, card).views, list(recipe.cameras)
+    if unknown := [name for group in recipe.aligned for name in group if name not in views]:
+        raise SightgateError(f"The line {recipe.line} has no view {unknown[0]} to align, only {', '.join(views)}.")
     if cameras and set(cameras) != set(views) and (len(cameras), len(views)) != (1, 1):
         raise SightgateError(
             f"The line {recipe.line} has the views {', '.join(views)}, but the cameras {', '.join(cameras)}. "

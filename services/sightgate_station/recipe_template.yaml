@@ -7,6 +7,10 @@ line: $line
 $model
 # Only with no model and no cameras: the pictures that make up a part.
 #views: [top, side]
+# Views that show the same area, such as a photo and an X-ray. The review page keeps its zoom between them.
+#aligned: [[top, side]]
+# Where the line's next model looks. `sightgate regions` writes the file. See docs/frames.md.
+#regions: regions.json
 
 # From capture to decision. Set it to the part's travel time to the gate.
 #deadline_seconds: 60

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from sightgate.connections import CameraSettings, Name, Outputs, Trigger
 from sightgate.errors import SightgateError
 from sightgate.monitor_settings import MonitorSettings
+from sightgate.regions_file import Regions, read_regions
 from sightgate.retraining_settings import RetrainingSettings
 from sightgate.rules.aim import Aim
 from sightgate.rules.judge import Policy
@@ -20,7 +21,7 @@ from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
-_AS_WRITTEN = ("line", "model", "watch", "genicam", "username")
+_AS_WRITTEN = ("line", "model", "watch", "genicam", "username", "regions")
 
 
 class Recipe(BaseModel):
@@ -33,6 +34,10 @@ class Recipe(BaseModel):
     # A line with none holds every part, and collects labels.
     model: str | None = None
     views: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    # Each group is modalities that show the same area, such as a photo and an X-ray.
+    aligned: tuple[Annotated[tuple[Name, ...], Field(min_length=2)], ...] = ()
+    # For the line's next model; the one in use keeps its own. In a file, the name of a regions file.
+    regions: Regions | None = None
     watch: Path | None = None
     cameras: dict[Name, CameraSettings] = {}
     trigger: Trigger = Trigger()
@@ -119,6 +124,8 @@ def read_recipe(path: Path) -> Recipe:
     """Folders are relative to the file."""
     if not isinstance(settings := read_yaml(path), dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
+    if isinstance(regions := settings.get("regions"), str):
+        settings["regions"] = read_regions(path.parent / regions)
     recipe = make_recipe(settings, str(path), path)
     watch = path.parent / recipe.watch if recipe.watch else None
     if recipe.model is not None and recipe.views:
