@@ -11,16 +11,18 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-import sightgate
 from sightgate.connections import CameraSettings, OpcUa, Trigger
 from sightgate.errors import SightgateError
-from sightgate.recipe import Recipe, make_recipe, read_recipe
+from sightgate.recipe import STORED, Recipe, make_recipe, read_recipe
+from sightgate.runtime.card import ModelCard
+from sightgate.runtime.model import Model, load
 from sightgate_bridge.delivery import Receiver
 from sightgate_bridge.service import receivers, servers
 from sightgate_ingest.cameras.camera import open_camera
 from sightgate_station import terminal
-from sightgate_station.backends import is_plant
-from sightgate_station.lineup import check_fit, check_setup
+from sightgate_station.backends import existing_backend, is_plant
+from sightgate_station.commands.options import DEFAULT_STATE
+from sightgate_station.lineup import check_fit, check_setup, stored_id
 
 # A name, and what tries it. That says what it found, or raises.
 Check = tuple[str, Callable[[], str]]
@@ -32,7 +34,8 @@ def run_init(path: Path, line: str, model: Path | None, watch: Path | None) -> N
     def setting(key: str, folder: Path | None, example: str) -> str:
         if folder is None:
             return f"#{key}: {example}"
-        named = folder if folder.is_absolute() else os.path.relpath(folder.resolve(), path.parent.resolve())
+        is_final = folder.is_absolute() or str(folder).startswith(STORED)
+        named = folder if is_final else os.path.relpath(folder.resolve(), path.parent.resolve())
         return f"{key}: {json.dumps(str(named), ensure_ascii=False)}"
 
     template = Template(resources.files(__package__).joinpath("recipe_template.yaml").read_text("utf-8"))
@@ -45,9 +48,10 @@ def run_init(path: Path, line: str, model: Path | None, watch: Path | None) -> N
     terminal.say(f"Wrote {path}. Edit it, and then run: sightgate check {path}")
 
 
-def run_check(paths: Sequence[Path]) -> None:
+def run_check(paths: Sequence[Path], state: Path = DEFAULT_STATE) -> None:
+    """A station's `state` is read only for a model that is named by its id."""
     recipes = list(map(read_recipe, paths))
-    checks = [(f"{recipe.line}: {name}", work) for recipe in recipes for name, work in _of_line(recipe)]
+    checks = [(f"{recipe.line}: {name}", work) for recipe in recipes for name, work in _of_line(recipe, state)]
     checks += [(f"opcua {settings.url}", partial(_serve_opcua, settings)) for settings in servers(recipes)]
     check_setup(None, [recipe.model_copy(update={"watch": None}) for recipe in recipes], ["ingest"])
     if is_plant():
@@ -65,8 +69,8 @@ def run_check(paths: Sequence[Path]) -> None:
         raise SightgateError(f"{failed} of {len(checks)} checks failed.")
 
 
-def _of_line(recipe: Recipe) -> Iterator[Check]:
-    yield "model", partial(_load_model, recipe)
+def _of_line(recipe: Recipe, state: Path) -> Iterator[Check]:
+    yield "model", partial(_load_model, recipe, state)
     if recipe.watch:
         yield "watch", partial(_list_folder, recipe.watch)
     for view, settings in recipe.cameras.items():
@@ -75,8 +79,12 @@ def _of_line(recipe: Recipe) -> Iterator[Check]:
         yield name, partial(_greet, make)
 
 
-def _load_model(recipe: Recipe) -> str:
-    card = sightgate.load(recipe.model).card if recipe.model else None
+def _load_model(recipe: Recipe, state: Path) -> str:
+    if recipe.model and recipe.model.startswith(STORED):
+        with existing_backend(state) as backend:
+            card: ModelCard | None = Model(backend.catalogue.package(stored_id(backend.catalogue, recipe.model))).card
+    else:
+        card = load(recipe.model).card if recipe.model else None
     check_fit(recipe, card)
     return f"passes its self-test; views {', '.join(card.views)}" if card else "none, so every part will be held"
 

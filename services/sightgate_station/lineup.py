@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from sightgate.adapters.catalogue import Release
+from sightgate.adapters.catalogue import Catalogue, Release
 from sightgate.errors import SightgateError
-from sightgate.recipe import Recipe
+from sightgate.recipe import STORED, Recipe
 from sightgate.rules.domain import check_metadata
 from sightgate.runtime.card import ModelCard
 from sightgate.runtime.package import Package
@@ -16,10 +16,19 @@ SERVICES = (*_ESSENTIAL, "explanation", "review", "monitor", "retraining", "brid
 
 
 def with_stored_model(backend: Backend, recipe: Recipe) -> Recipe:
-    """Its `model` is a folder before, and an id after."""
-    package = Package.read_folder(Path(recipe.model)) if recipe.model else None
-    check_fit(recipe, package.card if package else None)
-    return recipe.model_copy(update={"model": backend.catalogue.keep(package) if package else None})
+    """Its `model` is a folder or `id:HEX` before, and a bare id after."""
+    catalogue, model = backend.catalogue, recipe.model
+    if model:
+        is_stored = model.startswith(STORED)
+        model = stored_id(catalogue, model) if is_stored else catalogue.keep(Package.read_folder(Path(model)))
+    check_fit(recipe, catalogue.card(model) if model else None)
+    return recipe.model_copy(update={"model": model or None})
+
+
+def stored_id(catalogue: Catalogue, named: str) -> str:
+    if not catalogue.has(model := named.removeprefix(STORED).strip().lower()):
+        raise SightgateError(f"The store has no model {named}. `sightgate model put FOLDER` adds one.")
+    return model
 
 
 def check_fit(recipe: Recipe, card: ModelCard | None) -> None:

@@ -3,7 +3,8 @@
 
 line: $line
 
-# A folder that `sightgate train` wrote. With none, every part is held, and people label it on the Collect page.
+# A folder that `sightgate train` wrote, or the id:HEX that `sightgate model put` printed.
+# With none, every part is held, and people label it on the Collect page.
 $model
 # Only with no model and no cameras: the pictures that make up a part.
 #views: [top, side]

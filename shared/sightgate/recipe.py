@@ -22,10 +22,12 @@ from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
 _AS_WRITTEN = ("line", "model", "watch", "genicam", "username", "regions")
+# Before a model's id, in place of a folder.
+STORED = "id:"
 
 
 class Recipe(BaseModel):
-    """In a file, `model` is a folder. Once released it is the model's id. None means the model's own setting."""
+    """In a file, `model` is a folder or `id:HEX`, and once released the id. None means the model's own setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -130,7 +132,7 @@ def read_recipe(path: Path) -> Recipe:
     watch = path.parent / recipe.watch if recipe.watch else None
     if recipe.model is not None and recipe.views:
         raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")
-    model = None if recipe.model is None else str(path.parent / recipe.model)
+    model = recipe.model if recipe.model is None or recipe.model.startswith(STORED) else str(path.parent / recipe.model)
     folders = (str(folder) if (folder := path.parent / name).is_dir() else name for name in recipe.retraining.backbones)
     retraining = recipe.retraining.model_copy(update={"backbones": tuple(folders)})
     views = recipe.views or (tuple(recipe.cameras) if recipe.cameras and model is None else None)

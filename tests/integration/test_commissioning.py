@@ -9,6 +9,7 @@ from deploy.local.servers import mosquitto, started
 from sightgate import SightgateError
 from sightgate.recipe import Recipe, make_recipe, read_recipe, read_yaml
 from sightgate_station.cli import app
+from sightgate_station.station import Station
 from tests.cameras import simulated
 from tests.helpers import write
 from tests.receivers import SECRET, Mes
@@ -44,7 +45,8 @@ def test_init_writes_a_working_recipe_that_shows_every_setting(tmp_path, monkeyp
     sightgate("init")
     uncommented = re.sub(r"^#(?=\w|  )", "", Path("recipe.yaml").read_text(), flags=re.M)
     everything = read_yaml(write(tmp_path / "all.yaml", uncommented.encode()))
-    assert make_recipe(everything, "test").model_fields_set == set(Recipe.model_fields) - {"format"}
+    assert set(everything) == set(Recipe.model_fields) - {"format"}
+    make_recipe(everything | {"regions": None}, "test")  # it names a file
 
 
 def test_check_tries_every_connection_and_names_each_that_fails(tmp_path, monkeypatch, capsys):
@@ -76,6 +78,22 @@ def test_check_tries_a_plants_servers(request, tmp_path, monkeypatch, capsys):
         with pytest.raises(SightgateError, match="1 of 5"):
             sightgate("check", write(tmp_path / "a.yaml", b"line: a"))
     assert marks(capsys)[f"Triton {replica}"] == "FAILED"
+
+
+@pytest.mark.parametrize("way", ["station", "plant"])
+def test_a_recipe_names_a_stored_model_by_its_id(way, request, tmp_path, monkeypatch, model_folder, model, capsys):
+    monkeypatch.chdir(tmp_path)
+    sightgate("init", "a.yaml", "--model", f"id:{model.id}")
+    with backend_for(way, request, Path("sightgate-state")) as backend:
+        with pytest.raises(SightgateError, match=f"no model id:{model.id}. `sightgate model put"):
+            Station(backend, [read_recipe(tmp_path / "a.yaml")])
+        with pytest.raises(SightgateError, match="1 of"):
+            sightgate("check", "a.yaml")
+        assert "The store has no model" in capsys.readouterr().out
+        sightgate("model", "put", model_folder)
+        assert capsys.readouterr().out == f"id:{model.id}\n"
+        sightgate("check", "a.yaml")
+        assert Station(backend, [read_recipe(tmp_path / "a.yaml")]).lines["main"].card == model.card
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,24 @@ from typer import Argument, Option
 from sightgate.data.exchange.formats import Format
 from sightgate.errors import SightgateError
 from sightgate.training.sources import Strategy
-from sightgate_station.commands.options import DEFAULT_STATE, Good, Manifest, NoGood, Part, Pattern, State, good_classes
+from sightgate_station.commands.options import (
+    DEFAULT_STATE,
+    Good,
+    Manifest,
+    ModelFolder,
+    NoGood,
+    Part,
+    Pattern,
+    State,
+    good_classes,
+)
 
 if TYPE_CHECKING:
     from sightgate_retraining.workshop import Workshop
 
 app = typer.Typer()
 dataset = typer.Typer(help="Import and export a line's labelled frames.", no_args_is_help=True)
-model = typer.Typer(help="Retrain, release and roll back a line's model.", no_args_is_help=True)
+model = typer.Typer(help="Store, retrain, release and roll back models.", no_args_is_help=True)
 app.add_typer(dataset, name="dataset")
 app.add_typer(model, name="model")
 
@@ -174,6 +184,20 @@ def rollback(line: Line, id: ModelId, by: By, note: Note, state: State = DEFAULT
     with _workshop(state, by) as workshop:
         earlier = releasing.roll_back(workshop, line, id, by, note)
     typer.echo(f"{line} returns to {earlier or 'no model, and holds every part'}.")
+
+
+@model.command()
+def put(folder: ModelFolder, state: State = DEFAULT_STATE) -> None:
+    """Store a model, and print the `id:HEX` by which a recipe can name it."""
+    from sightgate.recipe import STORED
+    from sightgate.runtime.model import load
+    from sightgate_station.backends import folder_backend, is_plant, plant_backend
+
+    package = load(folder).package
+    if not is_plant():
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with plant_backend() if is_plant() else folder_backend(state) as backend:
+        typer.echo(STORED + backend.catalogue.keep(package))
 
 
 @model.command("export")

@@ -9,7 +9,7 @@ from sightgate.errors import ModelError
 from sightgate.recipe import Recipe
 from sightgate.rules.judge import Policy
 from sightgate.runtime.card import ModelCard, ViewCard
-from sightgate.runtime.package import CARD, Package
+from sightgate.runtime.package import CARD, CHECKSUMS, Package
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,12 @@ class Catalogue:
 
     def package(self, model: str) -> Package:
         return Package.read(lambda name: self._store.get(f"models/{model}/{name}"), f"models/{model}")
+
+    def has(self, model: str) -> bool:
+        try:
+            return bool(self._store.get(f"models/{model}/{CHECKSUMS}"))
+        except FileNotFoundError:
+            return False
 
     def _read_card(self, model: str) -> ModelCard:
         return ModelCard.from_json(self._store.get(f"models/{model}/{CARD}"))
