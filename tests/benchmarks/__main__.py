@@ -14,6 +14,7 @@ from tests.benchmarks import (
     explanations,
     learning,
     memory,
+    modalities,
     monitors,
     pages,
     pixels,
@@ -34,6 +35,7 @@ SECTIONS = {
     "station": station.throughput,
     "pages": pages.scaling,
     "bound": bound.simulate,
+    "modalities": modalities.voids,
     **domain.SECTIONS,
     **explanations.SECTIONS,
     **learning.SECTIONS,
@@ -42,7 +44,7 @@ SECTIONS = {
     **retraining.SECTIONS,
     **tuning.SECTIONS,
 }
-NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", *monitors.SECTIONS}
+NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", "modalities", *monitors.SECTIONS}
 
 
 def processor():

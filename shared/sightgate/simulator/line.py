@@ -9,7 +9,8 @@ import numpy as np
 
 from sightgate.imaging.overlay import encode_png
 from sightgate.rules.verdict import GOOD
-from sightgate.simulator.parts import Defect, Fault, draw_part
+from sightgate.simulator.parts import Defect, Drawing, Fault, draw_part
+from sightgate.simulator.xray import draw_modalities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +35,30 @@ def run_line(
 
 def write_dataset(root: Path, splits: Mapping[str, Mapping[str, int]], *, seed: int = 0, side: int = 256) -> None:
     """`splits` gives the parts by split and class, such as {"train": {"good": 50, "pit": 10}}. Masks are written."""
-    rng, numbers = np.random.default_rng(seed), itertools.count(1)
+    rng = np.random.default_rng(seed)
+    for split, label, part in _parts(splits):
+        _write(root, split, label, part, draw_part(rng, None if label == GOOD else Defect(label), side=side))
+
+
+def write_modalities(root: Path, splits: Mapping[str, Mapping[str, int]], *, seed: int = 0, side: int = 256) -> None:
+    """The same with a photo and an X-ray of each part, named {part}_{view}. A class may be `void`."""
+    rng = np.random.default_rng(seed)
+    for split, label, part in _parts(splits):
+        for view, drawing in draw_modalities(rng, label, side=side).items():
+            _write(root, split, label, f"{part}_{view}", drawing, has_mask=bool(drawing.mask.any()))
+
+
+def _parts(splits: Mapping[str, Mapping[str, int]]) -> Iterator[tuple[str, str, str]]:
+    numbers = itertools.count(1)
     for split, classes in splits.items():
         for label, count in classes.items():
-            (root / split / label).mkdir(parents=True, exist_ok=True)
-            for number in itertools.islice(numbers, count):
-                drawing = draw_part(rng, None if label == GOOD else Defect(label), side=side)
-                (root / split / label / f"flange{number:06}.png").write_bytes(encode_png(drawing.pixels))
-                if label != GOOD:
-                    mask = root / "ground_truth" / label / f"flange{number:06}_mask.png"
-                    mask.parent.mkdir(parents=True, exist_ok=True)
-                    mask.write_bytes(encode_png(drawing.mask.astype(np.uint8) * 255))
+            yield from ((split, label, f"flange{number:06}") for number in itertools.islice(numbers, count))
+
+
+def _write(root: Path, split: str, label: str, name: str, drawing: Drawing, *, has_mask: bool = True) -> None:
+    files = {root / split / label / f"{name}.png": drawing.pixels}
+    if has_mask and label != GOOD:
+        files[root / "ground_truth" / label / f"{name}_mask.png"] = drawing.mask.astype(np.uint8) * 255
+    for path, pixels in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode_png(pixels))

@@ -34,6 +34,8 @@ class Fault(StrEnum):
 class Drawing:
     pixels: Pixels
     mask: Flags
+    # The share of each pixel that the part covers.
+    metal: Floats
 
 
 def draw_part(
@@ -84,7 +86,7 @@ def draw_part(
 
     scene = (_BELT + (surface - _BELT) * metal[..., None]) * rng.uniform(0.93, 1.07)
     scene = _with_fault(scene.astype(np.float32), fault, severity) + 2 * rng.standard_normal(scene.shape, np.float32)
-    return Drawing(scene.clip(0, 255).round().astype(np.uint8), flaw > 0.5)
+    return Drawing(scene.clip(0, 255).round().astype(np.uint8), flaw > 0.5, metal)
 
 
 def _direction(rng: np.random.Generator) -> complex:
