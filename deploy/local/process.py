@@ -51,6 +51,13 @@ class Process:
         assert self._child
         return int(Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
+    @property
+    def family(self) -> list[Path]:
+        """Its folder in /proc, and those of its children."""
+        assert self._child
+        own = Path(f"/proc/{self._child.pid}")
+        return [own, *(own.parent / pid for task in own.glob("task/*/children") for pid in task.read_text().split())]
+
     def launch(self) -> None:
         with self.log.open("ab") as log:
             self._child = subprocess.Popen(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
@@ -33,7 +34,7 @@ _IMAGE_TYPES = {
 _log = logging.getLogger(__name__)
 
 
-def create_app(station: Station) -> FastAPI:
+def create_app(station: Station, is_alive: Callable[[], bool] = lambda: True) -> FastAPI:
     # The interactive docs would load scripts from a CDN.
     # FastAPI's own spans would start a second trace for each part.
     app = FastAPI(title="Sightgate station", docs_url=None, redoc_url=None, telemetry={"tracing": False, "logs": False})
@@ -41,7 +42,7 @@ def create_app(station: Station) -> FastAPI:
         app.add_exception_handler(outage, _outage)
     app.add_exception_handler(SightgateError, _refusal)
     app.add_exception_handler(RequestValidationError, _invalid)
-    open_paths = {"/health"}
+    open_paths = {"/health", "/live"}
     if "ingest" in station.services:
         app.include_router(upload.camera_routes(station.intake, station.spool, station.rigs))
         app.include_router(_results(station))
@@ -60,6 +61,13 @@ def create_app(station: Station) -> FastAPI:
         stalled = station.stalled()
         response.status_code = 503 if stalled else 200
         return {"stalled": stalled}
+
+    @app.get("/live")
+    async def live(response: Response) -> dict[str, bool]:
+        """503 only if a restart would help, which it does not while a server is down."""
+        alive = is_alive()
+        response.status_code = 200 if alive else 503
+        return {"alive": alive}
 
     return app
 

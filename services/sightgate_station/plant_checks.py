@@ -1,4 +1,4 @@
-"""What `sightgate check` tries of a plant's servers."""
+"""What can be tried of a plant's servers."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,17 @@ from sightgate.adapters.database import Database
 from sightgate.adapters.kafka.bus import KafkaBus
 from sightgate.adapters.s3 import S3Store
 from sightgate.settings import read_settings
+
+
+def failed_servers() -> list[str]:
+    """Each with its cause."""
+    failed = []
+    for name, check in server_checks():
+        try:
+            check()
+        except Exception as error:  # however a client fails, its server is of no use
+            failed.append(f"{name}: {error}")
+    return failed
 
 
 def server_checks() -> list[tuple[str, Callable[[], str]]]:

@@ -1,30 +1,56 @@
-"""`sightgate setup` and `sightgate dead-letters`."""
+"""`sightgate setup`, `sightgate ping` and `sightgate dead-letters`."""
 
 import asyncio
-import contextlib
+from collections.abc import Sequence
+from pathlib import Path
 
-from sightgate.adapters.database import Database
+import httpx2
+
 from sightgate.adapters.kafka import admin
 from sightgate.adapters.s3 import S3Store
 from sightgate.adapters.triton.client import prepare_repository
+from sightgate.errors import SightgateError
+from sightgate.recipe import read_recipe
 from sightgate.settings import read_settings
 from sightgate_station import terminal
+from sightgate_station.backends import plant_backend
+from sightgate_station.lineup import check_setup, with_stored_model
+from sightgate_station.plant_checks import failed_servers
 
 
-def run_setup(partitions: int, replicas: int | None) -> None:
-    settings = read_settings()
+def run_setup(partitions: int | None, replicas: int | None, paths: Sequence[Path] = ()) -> None:
+    """The recipes at `paths` are checked before the ledger changes. No folder, camera or output is touched."""
+    settings, recipes = read_settings(), list(map(read_recipe, paths))
+    check_setup(None, recipes, ())
     created = asyncio.run(admin.create_topics(settings, partitions, replicas))
     store = S3Store(settings)
     store.create_bucket()
     prepare_repository(store)
-    with contextlib.closing(Database.postgres(settings.database_url.get_secret_value())) as database:
-        database.migrate()
+    with plant_backend() as backend:
+        for recipe in recipes:
+            with_stored_model(backend, recipe)
+        backend.database.migrate()
     terminal.say(f"Created {len(created)} topic(s). The bucket {settings.s3_bucket} and the ledger are ready.")
 
 
-async def run_dead_letters(*, replay: bool) -> None:
+def run_ping(urls: Sequence[str]) -> None:
+    failed = failed_servers()
+    for url in urls:
+        try:
+            answer = httpx2.get(f"{url.rstrip('/')}/health", timeout=10, trust_env=False)
+            failed += [] if answer.is_success else [f"{url}: {answer.status_code} {answer.text[:200]}"]
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            failed.append(f"{url}: {error}")
+    if failed:
+        raise SightgateError(f"The plant is not well. {'; '.join(failed)}")
+    terminal.say(f"The servers and {len(urls)} service(s) are well.")
+
+
+async def run_dead_letters(*, replay: bool, discard: bool) -> None:
+    if replay and discard:
+        raise SightgateError("Give --replay or --discard, not both.")
     count = 0
-    async for waiting in admin.dead_letters(read_settings(), replay=replay):
+    async for waiting in admin.dead_letters(read_settings(), replay=replay, discard=discard):
         letter, count = waiting.letter, count + 1
         terminal.print_json(
             {
@@ -36,4 +62,4 @@ async def run_dead_letters(*, replay: bool) -> None:
                 "cause": letter.cause,
             }
         )
-    terminal.say(f"{count} dead letter(s) {'replayed' if replay else 'waiting'}.")
+    terminal.say(f"{count} dead letter(s) {'replayed' if replay else 'discarded' if discard else 'waiting'}.")

@@ -8,12 +8,14 @@ import signal
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 
 from sightgate import telemetry
 from sightgate.adapters.catalogue import Release
+from sightgate.adapters.retry import every
 from sightgate.errors import SightgateError
 from sightgate.recipe import Recipe
 from sightgate.rules.verdict import Outcome
@@ -21,8 +23,10 @@ from sightgate_review.accounts import listing
 from sightgate_station.api import create_app
 from sightgate_station.backends import Backend, is_plant, plant_backend, station_backend
 from sightgate_station.feed import feed
+from sightgate_station.gauges import export_gauges
 from sightgate_station.lineup import SERVICES, check_setup
-from sightgate_station.station import Station
+from sightgate_station.liveness import LOOK_SECONDS, Liveness
+from sightgate_station.station import STALLED_SECONDS, Station
 
 _log = logging.getLogger(__name__)
 
@@ -57,11 +61,13 @@ def listen(host: str, port: int, tls: Path | None = None) -> tuple[socket.socket
 
 @contextlib.asynccontextmanager
 async def serving(
-    station: Station, listener: socket.socket, tls: Path | None = None
+    station: Station, listener: socket.socket, tls: Path | None = None, *, has_metrics: bool = False
 ) -> AsyncIterator[asyncio.Task[None]]:
     """Yields a task that ends on SIGINT or SIGTERM."""
+    has_servers = station.backend.state is None
+    liveness = Liveness(partial(station.bus.stalled, STALLED_SECONDS), _failed_servers if has_servers else list)
     config = uvicorn.Config(
-        create_app(station),
+        create_app(station, lambda: liveness.is_alive),
         ssl_certfile=tls,
         log_config=None,
         access_log=False,
@@ -71,11 +77,22 @@ async def serving(
     server = _Server(config)
     async with station.running():
         stopped = asyncio.create_task(server.serve([listener]))
+        watchers = [asyncio.create_task(every(LOOK_SECONDS, "checking for a stall", liveness.look))]
+        if has_metrics and "review" in station.services:
+            watchers.append(asyncio.create_task(export_gauges(station.backend.database, has_kafka=has_servers)))
         try:
             yield stopped
         finally:
+            for watcher in watchers:
+                watcher.cancel()
             server.should_exit = True
             await stopped
+
+
+def _failed_servers() -> list[str]:
+    from sightgate_station.plant_checks import failed_servers
+
+    return failed_servers()
 
 
 def run_serve(
@@ -85,6 +102,7 @@ def run_serve(
     state: Path,
     host: str,
     port: int,
+    metrics_port: int | None,
     tls: Path | None,
     jsonl: bool,
     keep_days: Mapping[Outcome, float],
@@ -102,7 +120,7 @@ def run_serve(
     check_setup(None if is_plant() else state, recipes, services or SERVICES)
     listener, url = listen(host, port, tls)
 
-    async def serve(backend: Backend) -> None:
+    async def serve(backend: Backend, has_metrics: bool) -> None:
         station = Station(
             backend,
             recipes,
@@ -120,13 +138,16 @@ def run_serve(
         if "review" in station.services and not listing(backend.database)["accounts"]:
             where = "" if is_plant() else f" --state {shlex.quote(str(state))}"
             _log.info("Nobody can sign in yet. Run: sightgate user add NAME --role admin --url %s%s", url, where)
-        async with serving(station, listener, tls) as stopped:
+        async with serving(station, listener, tls, has_metrics=has_metrics) as stopped:
             _log.info("Listening on %s", url)
             await stopped
 
     name = "-".join(["sightgate", *services])
-    with telemetry.exporting(name), plant_backend() if is_plant() else station_backend(state) as backend:
-        asyncio.run(serve(backend))
+    with (
+        telemetry.exporting(name, (host, metrics_port) if metrics_port else None) as has_metrics,
+        plant_backend() if is_plant() else station_backend(state) as backend,
+    ):
+        asyncio.run(serve(backend, has_metrics))
 
 
 def _describe(release: Release) -> str:

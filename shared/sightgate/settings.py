@@ -26,6 +26,7 @@ class PlantSettings(BaseSettings):
     s3_endpoint: HttpUrl
     s3_bucket: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")] = "sightgate"
     s3_region: str = "us-east-1"
+    s3_ca_file: FilePath | None = None
     s3_access_key: str
     s3_secret_key: SecretStr
 

@@ -1,4 +1,4 @@
-"""Spans, metrics and logs. All of it is free until OTEL_EXPORTER_OTLP_ENDPOINT names a collector.
+"""Spans, metrics and logs. All of it is free until OTEL_EXPORTER_OTLP_ENDPOINT names a collector, or a port is scraped.
 
 A part's trace id is its inspection's id, and each frame's root span has the start of the frame's id. So any event
 leads to its trace, however long it waited in an outbox.
@@ -19,6 +19,7 @@ from opentelemetry import metrics, trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from sightgate.errors import SightgateError
 from sightgate.v1 import events_pb2 as pb
 
 _FLUSH_SECONDS = 1.0
@@ -74,19 +75,22 @@ def stage(name: str, frame: pb.Frame, started: float | None = None) -> Iterator[
 
 
 @contextlib.contextmanager
-def exporting(service: str) -> Iterator[None]:
-    """Over OTLP/HTTP, from background threads with bounded queues."""
-    if not os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
-        yield
+def exporting(service: str, scraped_at: tuple[str, int] | None = None) -> Iterator[bool]:
+    """Over OTLP/HTTP, from background threads with bounded queues, and for Prometheus. Yields whether either is on."""
+    has_collector = bool(os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"))
+    if not (has_collector or scraped_at):
+        yield False
         return
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.exporter.prometheus import PrometheusMetricReader
     from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+    from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
     from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+    from prometheus_client import start_http_server
 
     class FrameIds(RandomIdGenerator):
         def generate_trace_id(self) -> int:
@@ -97,12 +101,24 @@ def exporting(service: str) -> Iterator[None]:
 
     resource = Resource.create({"service.name": service, "service.instance.id": os.urandom(6).hex()})
     spans = TracerProvider(resource=resource, id_generator=FrameIds(), shutdown_on_exit=False)
-    spans.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    figures = MeterProvider([PeriodicExportingMetricReader(OTLPMetricExporter())], resource, shutdown_on_exit=False)
-    trace.set_tracer_provider(spans)
+    readers: list[MetricReader] = []
+    if scraped_at:
+        host, port = scraped_at
+        try:
+            start_http_server(port, host)
+        except OSError as error:
+            raise SightgateError(
+                f"Cannot listen on {host}:{port}: {error.strerror}. Give another --metrics-port."
+            ) from error
+        readers.append(PrometheusMetricReader(scope_info_enabled=False))
+    if has_collector:
+        spans.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        trace.set_tracer_provider(spans)
+        readers.append(PeriodicExportingMetricReader(OTLPMetricExporter()))
+    figures = MeterProvider(readers, resource, shutdown_on_exit=False)
     metrics.set_meter_provider(figures)
     try:
-        yield
+        yield True
     finally:
         # A collector that is gone must not hold up the exit.
         flushes = [threading.Thread(target=provider.shutdown, daemon=True) for provider in (spans, figures)]

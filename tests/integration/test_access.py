@@ -19,7 +19,7 @@ MACHINES = ["camera", "viewer's token"]
 # Written out here, apart from the code. A route that is not listed fails the test.
 ALLOWED = {
     ("nobody", *MACHINES, *PEOPLE): "GET /health, GET /login, POST /api/login, POST /api/login/link, "
-    "GET /login/oidc, GET /login/oidc/callback",
+    "GET /live, GET /login/oidc, GET /login/oidc/callback",
     (
         *MACHINES,
         *PEOPLE,

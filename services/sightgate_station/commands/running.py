@@ -64,6 +64,9 @@ def serve(
     state: State = DEFAULT_STATE,
     host: Annotated[str, Option(help="Away from loopback, use --tls or a proxy that has it.")] = "127.0.0.1",
     port: Port = 8420,
+    metrics_port: Annotated[
+        int | None, Option(min=1, max=65535, help="Serve Prometheus's /metrics here, with no login.")
+    ] = None,
     tls: Annotated[Path | None, Option(metavar="PEM", help="Serve HTTPS with this key and certificate.")] = None,
     keep_passed: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete passed frames.")] = None,
     keep_rejected: Annotated[float | None, Option(metavar="DAYS", min=1, help="Then delete rejected frames.")] = None,
@@ -91,6 +94,7 @@ def serve(
         state=state,
         host=host,
         port=port,
+        metrics_port=metrics_port,
         tls=tls,
         jsonl=jsonl,
         keep_days=keep_days,
@@ -101,22 +105,38 @@ def serve(
 
 @app.command()
 def setup(
-    partitions: Annotated[int, Option(min=1, help="Of each new topic: the most replicas a service can use.")] = 12,
+    partitions: Annotated[
+        int | None, Option(min=1, help="The most replicas a service can use. It can be raised later. 12 at first.")
+    ] = None,
     replicas: Annotated[
         int | None, Option(min=1, help="Of each new topic. Three, or as many as there are brokers.")
+    ] = None,
+    recipes: Annotated[
+        list[Path] | None, Option("--recipe", help="Fail if it is invalid, or its model is missing. Repeat it.")
     ] = None,
 ) -> None:
     """Create a plant's topics and bucket, and migrate its ledger."""
     from sightgate_station.plant_commands import run_setup
 
-    run_setup(partitions, replicas)
+    run_setup(partitions, replicas, recipes or ())
 
 
 @app.command()
-def dead_letters(replay: Annotated[bool, Option("--replay", help="Send them to their topics again.")] = False) -> None:
+def ping(urls: Annotated[list[str] | None, Argument(metavar="[URL]...")] = None) -> None:
+    """Try a plant's servers, and the health of the services at these addresses."""
+    from sightgate_station.plant_commands import run_ping
+
+    run_ping(urls or ())
+
+
+@app.command()
+def dead_letters(
+    replay: Annotated[bool, Option("--replay", help="Send them to their topics again.")] = False,
+    discard: Annotated[bool, Option("--discard", help="List them for the last time.")] = False,
+) -> None:
     """List the events that a plant's services gave up on."""
     import asyncio
 
     from sightgate_station.plant_commands import run_dead_letters
 
-    asyncio.run(run_dead_letters(replay=replay))
+    asyncio.run(run_dead_letters(replay=replay, discard=discard))

@@ -15,6 +15,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
+from sightgate.adapters.tables import metadata
 from sightgate.errors import SightgateError
 
 _POSTGRES_OPTIONS = {
@@ -97,11 +98,17 @@ class Database:
                 raise SightgateError(f"The ledger {self._name} is not migrated to this release. Run `sightgate setup`.")
 
     def _is_current(self, connection: sql.Connection) -> bool:
+        """True of a later release's ledger too, if that only added to it. So the two can run side by side."""
         known = [script.revision for script in ScriptDirectory.from_config(_alembic(connection)).walk_revisions()]
         found = MigrationContext.configure(connection).get_current_revision()
-        if found is not None and found not in known:
-            raise SightgateError(f"The ledger {self._name} has format {found}; this release reads {known[0]}. Upgrade.")
-        return found == known[0]
+        if found is None or found in known:
+            return found == known[0]
+        if change := next(breaking_changes(metadata, connection), None):
+            raise SightgateError(
+                f"The ledger {self._name} has format {found}, in which {change}; this release reads {known[0]}. "
+                "Upgrade."
+            )
+        return True
 
     @contextlib.contextmanager
     def _usable(self) -> Iterator[None]:
@@ -110,6 +117,33 @@ class Database:
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = str(error.__cause__ or error).splitlines()[0]
             raise SightgateError(f"The ledger {self._name} cannot be used: {cause}.") from error
+
+
+def breaking_changes(expected: sql.MetaData, connection: sql.Connection) -> Iterator[str]:
+    """What would fail in code that was written for the `expected` tables."""
+    present = sql.MetaData()
+    present.reflect(connection)
+    for name, table in expected.tables.items():
+        if (found := present.tables.get(name)) is None:
+            yield f"the table {name} is gone"
+            continue
+        if _unique_keys(table) != _unique_keys(found):
+            yield f"the table {name} has other keys"
+        for column in table.c:
+            if column.name not in found.c or found.c[column.name].type.python_type is not column.type.python_type:
+                yield f"the column {column} is gone or has another type"
+        for column in found.c:
+            may_be_left_out = column.name not in table.c or table.c[column.name].nullable
+            if may_be_left_out and not column.nullable and column.server_default is None:
+                yield f"the column {column} needs a value"
+
+
+def _unique_keys(table: sql.Table) -> set[frozenset[str]]:
+    constraints = [key for key in table.constraints if isinstance(key, sql.UniqueConstraint | sql.PrimaryKeyConstraint)]
+    indexes = [index for index in table.indexes if index.unique]
+    return {
+        frozenset(columns.keys()) for columns in [key.columns for key in constraints] + [i.columns for i in indexes]
+    }
 
 
 def upsert(connection: sql.Connection, table: sql.Table) -> postgresql.Insert | sqlite.Insert:

@@ -22,7 +22,9 @@ class S3Store:
             secure=endpoint.scheme == "https",
             region=settings.s3_region,
             # The client's own pool waits five minutes. Callers retry, with back-off.
-            http_client=urllib3.PoolManager(maxsize=32, timeout=urllib3.Timeout(connect=3, read=20), retries=1),
+            http_client=urllib3.PoolManager(
+                maxsize=32, timeout=urllib3.Timeout(connect=3, read=20), retries=1, ca_certs=settings.s3_ca_file
+            ),
         )
 
     def create_bucket(self) -> None:

@@ -34,7 +34,12 @@ CHECK_SECONDS = 2.0
 _SCORE_SECONDS, _LOAD_SECONDS = 20.0, 120.0
 # In the defect score, the novelty and the layout, which magnify the heads' own outputs.
 _SELF_TEST_TOLERANCE = 0.05
-_RECONNECT = [("grpc.max_reconnect_backoff_ms", 1000), ("grpc.max_send_message_length", 2**31 - 1)]
+_RECONNECT = [
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # A replica's pod comes back at another address.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.max_send_message_length", 2**31 - 1),
+]
 
 _log = logging.getLogger(__name__)
 
