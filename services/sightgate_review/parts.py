@@ -4,17 +4,17 @@ from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sql
-from google.protobuf.json_format import MessageToDict
 
 from sightgate.adapters import chain, queries
 from sightgate.adapters.catalogue import Release
 from sightgate.adapters.tables.record import records
 from sightgate.attribution.methods import METHODS
-from sightgate.events.convert import heat_to_wire, outcome_from_wire, timestamp
+from sightgate.events.convert import heat_from_wire, outcome_from_wire, timestamp
 from sightgate.events.public import decision_json
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items, labels, wording
 from sightgate_review.desk import Desk, standing_of
+from sightgate_review.heat import map_png, spots_of
 from sightgate_review.items import Item
 from sightgate_review.pictures import Pictures
 
@@ -41,6 +41,7 @@ def for_review(desk: Desk, pictures: Pictures, item: Item) -> dict[str, Any]:
         return task | {
             "ref": item.id,
             "first_frame": 0,
+            "aligned": release.recipe.aligned,
             "frames": [_picture(pictures, result) for result in part.frames],
         }
     return task | _evidence(pictures, part, release) | {"similar": similar}
@@ -75,6 +76,7 @@ def _evidence(pictures: Pictures, part: pb.Decision, release: Release) -> dict[s
         "decision": decision_json(part),
         "reasons": list(map(wording.describe, [*part.reasons, *found])),
         "first_frame": labels.most_suspect(part),
+        "aligned": release.recipe.aligned,
         "frames": [_picture(pictures, result) | _findings(pictures, result, release) for result in part.frames],
     }
 
@@ -90,7 +92,8 @@ def _findings(pictures: Pictures, result: pb.FrameResult, release: Release) -> d
         "metadata": dict(result.frame.metadata),
     }
     if result.HasField("heat"):
-        found["heat"] = MessageToDict(heat_to_wire(pictures.heat(result)))
+        found["heat"] = map_png(pictures.heat(result))
+        found["spots"] = [] if result.outcome == pb.OUTCOME_PASS else spots_of(heat_from_wire(result.heat))
     if result.HasField("evidence") and release.card and result.frame.view in release.views:
         evidence, limits = result.evidence, release.view(result.frame.view).limits
         found["evidence"] = {

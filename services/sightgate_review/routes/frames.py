@@ -4,19 +4,18 @@ import base64
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Response
-from google.protobuf.json_format import MessageToDict
 
 from sightgate.adapters import queries
 from sightgate.adapters.web import Id, Reviewer, Viewer
 from sightgate.attribution.methods import ON_REQUEST
 from sightgate.attribution.stored import read_explanation, result_key
 from sightgate.errors import NotFoundError
-from sightgate.events.convert import heat_to_wire
 from sightgate.imaging.overlay import encode_png
 from sightgate.imaging.regions import boxes_of, mask_of
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items
 from sightgate_review.desk import Desk, standing_of
+from sightgate_review.heat import map_png
 from sightgate_review.pictures import Pictures
 
 _Index = Annotated[int, Path(ge=0, le=10_000)]
@@ -75,7 +74,7 @@ def frame_routes(desk: Desk, pictures: Pictures) -> APIRouter:
         if (found := read_explanation(desk.store, frame, method)) is None:
             return None
         if found.heat is not None:
-            return {"heat": MessageToDict(heat_to_wire(found.heat))}
+            return {"heat": map_png(found.heat)}
         return {"error": found.error} if found.error else {"picture": f"/objects/{result_key(frame, method)}"}
 
     return routes

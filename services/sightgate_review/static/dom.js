@@ -34,6 +34,7 @@ export function update(element, data, draw) {
 
 export const button = (label, onclick, kind = "", key = "") =>
   h(`button.${kind}`, { type: "button", onclick }, key && h("kbd", { ariaHidden: "true" }, key), label);
+export const toggle = (label, onclick, key, isOn) => Object.assign(button(label, onclick, "", key), { ariaPressed: isOn });
 export const field = (label, input) => h("label", label, input);
 export const select = (properties, options) =>
   h("select", properties, options.map(([value, label = value]) => h("option", { value }, label)));

@@ -2,12 +2,27 @@
 
 const MASK_SIDE = 2048;
 const PAINT = [64, 200, 255];
+const BRUSH_RADIUS = 12;
+
+export const blobOf = (base64) => new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
+
+/** Fills a canvas with a grey picture whose levels become opacities. */
+export function tint(context, bitmap, colourOf) {
+  const { width, height } = context.canvas;
+  const palette = new Uint32Array(Uint8Array.from([...Array(256).keys()].flatMap((level) => [...colourOf(level), level])).buffer);
+  context.drawImage(bitmap, 0, 0, width, height);
+  const image = context.getImageData(0, 0, width, height);
+  const pixels = new Uint32Array(image.data.buffer);
+  for (let at = 0; at < pixels.length; at += 1) pixels[at] = palette[image.data[4 * at]];
+  context.putImageData(image, 0, 0);
+}
 
 export class Marks {
   boxes = [];
   mask = null;
   // The part of the frame that the person checked, or null for all of it.
   area = null;
+  #pending = null;
 
   constructor(frame) {
     this.frame = frame;
@@ -20,7 +35,21 @@ export class Marks {
     return this.mask.getContext("2d");
   }
 
-  stroke(from, to, radius, erases) {
+  /** The viewer's gesture for a tool that is pressed at `start`. */
+  gesture(tool, start, pixel) {
+    if (tool === "pan") return null;
+    if (tool === "area") return { move: (_, to) => (this.area = this.#boxBetween(start, to)) };
+    if (tool !== "box") return { move: (from, to) => this.#stroke(from, to, BRUSH_RADIUS * pixel, tool === "erase") };
+    return {
+      move: (_, to) => (this.#pending = this.#boxBetween(start, to)),
+      end: (isDone) => {
+        if (isDone && this.#pending) this.boxes.push(this.#pending);
+        this.#pending = null;
+      },
+    };
+  }
+
+  #stroke(from, to, radius, erases) {
     if (erases) this.boxes = this.boxes.filter(([left, top, right, bottom]) => to.x < left || to.x > right || to.y < top || to.y > bottom);
     const context = this.#context();
     context.save();
@@ -35,7 +64,7 @@ export class Marks {
   }
 
   /** Null if nothing of it is inside the frame. */
-  boxBetween(a, b) {
+  #boxBetween(a, b) {
     const within = (low, high, side) => [Math.min(low, high), Math.max(low, high)].map((at) => Math.round(Math.min(side, Math.max(0, at))));
     const [[left, right], [top, bottom]] = [within(a.x, b.x, this.frame.width), within(a.y, b.y, this.frame.height)];
     return left < right && top < bottom ? [left, top, right, bottom] : null;
@@ -45,14 +74,8 @@ export class Marks {
   async load(boxes, picture, area = this.area) {
     Object.assign(this, { boxes, mask: null, area });
     if (!picture) return;
-    const [bitmap, context] = [await createImageBitmap(picture), this.#context()];
-    context.drawImage(bitmap, 0, 0, this.mask.width, this.mask.height);
-    const image = context.getImageData(0, 0, this.mask.width, this.mask.height);
-    for (let at = 0; at < image.data.length; at += 4) {
-      image.data[at + 3] = image.data[at];
-      image.data.set(PAINT, at);
-    }
-    context.putImageData(image, 0, 0);
+    const bitmap = await createImageBitmap(picture);
+    tint(this.#context(), bitmap, () => PAINT);
   }
 
   clear() {
@@ -63,11 +86,11 @@ export class Marks {
     if (this.boxes.length || this.mask || this.area) return { boxes: this.boxes, mask: this.mask?.toDataURL().split(",")[1], area: this.area };
   }
 
-  draw(context, lineWidth, pending) {
+  draw(context, lineWidth) {
     context.globalAlpha = 0.4;
     if (this.mask) context.drawImage(this.mask, 0, 0, this.frame.width, this.frame.height);
     Object.assign(context, { globalAlpha: 1, lineWidth, strokeStyle: `rgb(${PAINT})` });
-    for (const [left, top, right, bottom] of pending ? [...this.boxes, pending] : this.boxes) {
+    for (const [left, top, right, bottom] of [...this.boxes, this.#pending].filter(Boolean)) {
       context.strokeRect(left, top, right - left, bottom - top);
     }
     if (this.area) this.#drawArea(context, lineWidth);

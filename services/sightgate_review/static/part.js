@@ -53,9 +53,9 @@ export default async function partPage(main) {
   main.classList.add("fills");
   fill(main, h("div.bench", h("div.workbench", stage.element, h("aside", side))));
   onKeys((key) => stage.keys[key]);
-  for (const viewer of stage.viewers.filter((each) => label?.marks[each?.frame.id])) {
-    const { boxes, mask, area } = label.marks[viewer.frame.id];
-    await viewer.marks.load(boxes, mask && (await (await fetch(`/objects/${mask}`)).blob()), area);
+  for (const view of stage.views.filter((each) => each.viewer && label?.marks[each.frame.id])) {
+    const { boxes, mask, area } = label.marks[view.frame.id];
+    await view.marks.load(boxes, mask && (await (await fetch(`/objects/${mask}`)).blob()), area);
   }
   stage.set();
 }

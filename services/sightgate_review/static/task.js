@@ -32,8 +32,10 @@ export class Task {
       t: () => note.focus(),
       f: () => (missed.checked = this.stage.hasHeat && !missed.checked),
     };
+    this.unseen = h("p.quiet");
     const answers = h(
       "div.answers.stack",
+      this.unseen,
       h("div.row", this.pass, suggested && button(`Reject: ${suggested}`, this.keys.r, "reject.big", "R")),
       h("div.row", h("span.quiet", "Reject as"), data.classes.map((label, at) => button(label, () => answer("reject", label), "class", at < 9 ? String(at + 1) : "")), button("New class", newClass, "class", "N")),
       h("div.row", button("Escalate", this.keys.e, "", "E"), button("Skip", on.skip, "", "S"), note),
@@ -55,8 +57,20 @@ export class Task {
   async wasShown() {
     this.stage.set({ tool: "pan" });
     this.pass.disabled = true;
-    await this.stage.ready;
+    await Promise.all([this.stage.ready, this.#allSeen()]);
     setTimeout(() => (this.pass.disabled = false), SEEN_MILLISECONDS);
+  }
+
+  /** A modality behind another may hold the only sign of a defect. */
+  #allSeen() {
+    return new Promise((resolve) => {
+      this.stage.onchange = () => {
+        const names = this.stage.unseen.map((view) => view.frame.view);
+        this.unseen.textContent = names.length ? `To pass this part, look at ${names.join(", ")} first (W).` : "";
+        if (!names.length) resolve();
+      };
+      this.stage.onchange();
+    });
   }
 }
 

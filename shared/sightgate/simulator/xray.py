@@ -20,7 +20,7 @@ def draw_modalities(rng: np.random.Generator, label: str = GOOD, *, side: int = 
     photo = draw_part(rng, None if label in (GOOD, VOID) else Defect(label), side=side)
     size = (round(_RESOLUTION * side),) * 2
     metal, marked = (
-        np.asarray(cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA))
+        np.asarray(cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA), np.float32)
         for plane in (photo.metal, photo.mask & (label in _OUTLINE_DEFECTS))
     )
     thickness = metal * rng.uniform(0.96, 1.04)

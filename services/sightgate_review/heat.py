@@ -1,0 +1,37 @@
+"""Heat maps for the page: of a bounded size, and with the spots that a reviewer must not overlook."""
+
+import base64
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from sightgate.arrays import Floats
+from sightgate.imaging.overlay import encode_png
+
+MAP_SIDE = 1024
+MOST_SPOTS = 9
+# Low, because a part is held at odds far below even.
+_FAINTEST_SPOT = 0.02
+
+
+def map_png(heat: Floats) -> str:
+    """Grey, in base 64. Shrinking keeps the highest of each block, because a mean would fade a small defect."""
+    levels = np.rint(255 * np.nan_to_num(heat).clip(0, 1)).astype(np.uint8)
+    if (step := math.ceil(max(levels.shape) / MAP_SIDE)) > 1:
+        for axis, side in enumerate(heat.shape):
+            starts = np.linspace(0, side, math.ceil(side / step), endpoint=False).round().astype(int)
+            levels = np.maximum.reduceat(levels, starts, axis)
+    return base64.b64encode(encode_png(np.ascontiguousarray(levels))).decode()
+
+
+def spots_of(heat: Floats) -> list[tuple[float, float, float, float]]:
+    """Regions of patches with half the peak or more, the hottest first: left, top, right and bottom as shares."""
+    is_hot = heat >= max(_FAINTEST_SPOT, heat.max(initial=0) / 2)
+    regions, count = ndimage.label(is_hot, np.ones((3, 3)))
+    peaks = np.asarray(ndimage.maximum(heat, regions, range(1, count + 1)))
+    boxes, (rows, columns) = ndimage.find_objects(regions), heat.shape
+    return [
+        (across.start / columns, down.start / rows, across.stop / columns, down.stop / rows)
+        for down, across in (boxes[number] for number in np.argsort(-peaks, kind="stable")[:MOST_SPOTS])
+    ]
