@@ -95,7 +95,7 @@ class Requests:
         if release.card is None or frame.view not in release.card.views:
             raise SightgateError(f"No model judged the view {frame.view!r} of this line, so none can be explained.")
         package = self._catalogue.package(str(release.recipe.model))
-        return Job(package, frame.view, self._frames.prepared(frame).pixels, request.method)
+        return Job(package, frame.view, self._frames.prepared(frame), request.method)
 
     def _keep(self, request: pb.ExplanationRequested, explanation: Explanation) -> pb.FrameExplained:
         frame, method = request.frame, request.method

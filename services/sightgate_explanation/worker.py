@@ -7,12 +7,12 @@ import pickle
 import sys
 from dataclasses import dataclass
 
-from sightgate.arrays import Pixels
 from sightgate.attribution.explain import explain
 from sightgate.attribution.methods import Explanation
 from sightgate.attribution.subject import Subject
 from sightgate.errors import SightgateError
 from sightgate.parallel import one_thread_per_frame
+from sightgate.runtime.framing import Framed
 from sightgate.runtime.model import Model
 from sightgate.runtime.package import Package
 
@@ -24,7 +24,7 @@ _LENGTH_BYTES = 8
 class Job:
     package: Package
     view: str
-    prepared: Pixels
+    framed: Framed
     method: str
 
 
@@ -87,7 +87,9 @@ def answer_jobs() -> None:
 
 def _answer(job: Job) -> Explanation:
     try:
-        return explain(Subject(Model(job.package), job.view, job.prepared), job.method)
+        subject = Subject.of_framed(Model(job.package), job.view, job.framed)
+        found = explain(subject, job.method)
+        return found if found.heat is None else Explanation(heat=subject.over_frame(found.heat))
     except SightgateError as error:
         return Explanation(error=str(error))
     except ModuleNotFoundError as error:

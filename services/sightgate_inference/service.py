@@ -16,10 +16,11 @@ def subscription(catalogue: Catalogue, frames: FrameReader, inference: Inference
         if verified.HasField("stats"):
             with stage("inference", frame), failure_as_doubt("scoring", event.doubts):
                 event.model = catalogue.release(frame.recipe).recipe.model or ""
-                scored = inference.score(event.model, frame.view, frames.prepared(frame).pixels)
+                prepared = frames.prepared(frame)
+                scored = inference.score(event.model, frame.view, prepared.pixels)
                 if scored.evidence.is_finite:
                     event.evidence.CopyFrom(evidence_to_wire(scored.evidence))
-                    event.heat.CopyFrom(heat_to_wire(scored.heat))
+                    event.heat.CopyFrom(heat_to_wire(prepared.over_frame(scored.heat)))
                     event.signature = signature_to_wire(scored.signature)
         return event
 

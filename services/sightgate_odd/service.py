@@ -23,7 +23,7 @@ def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Sub
                 stats = measure(prepared.pixels, prepared.original)
                 release = catalogue.release(frame.recipe)
                 doubts = check_metadata(frame.metadata, release.card.metadata if release.card else {})
-                doubts += check_domain(stats, release.view(frame.view).domain)
+                doubts += check_domain(stats, release.view(frame.view).domain) + prepared.doubts
                 verified.MergeFrom(
                     pb.FrameVerified(
                         stats=pb.FrameStats(**asdict(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts

@@ -78,7 +78,8 @@ def _write(subject: Subject, pixels: Pixels, found: Explanation, stem: Path) -> 
     row: dict[str, Any] = dict.fromkeys(("picture", "mask", "boxes", "share_needed"))
     picture = found.picture
     if found.heat is not None:
-        picture, mask = draw_overlay(pixels, found.heat), mask_of(found.heat, Size.of(pixels))
+        heat = subject.over_frame(found.heat)
+        picture, mask = draw_overlay(pixels, heat), mask_of(heat, Size.of(pixels))
         stem.with_suffix(".mask.png").write_bytes(encode_png(mask))
         row |= {"mask": printable(stem.with_suffix(".mask.png")), "boxes": boxes_of(mask, Size.of(pixels))}
         if revealed := reveal(subject, found.heat):

@@ -19,7 +19,7 @@ from sightgate.rules.domain import FrameStats, check_domain, check_metadata
 from sightgate.rules.judge import Evidence, apply_policy, judge_frame, judge_part, unknown_view, unreadable
 from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
 from sightgate.runtime.model import Model, Scored, load
-from sightgate.runtime.preprocess import Size, measure, prepare, thumbnail
+from sightgate.runtime.preprocess import measure, thumbnail
 
 AnyPath = str | os.PathLike[str]
 
@@ -156,9 +156,11 @@ def _examine(
     model: Model, pixels: Pixels, view: str, metadata: Mapping[str, str]
 ) -> tuple[Verdict, Scored, FrameStats]:
     card = model.card.views[view]
-    prepared = prepare(pixels, card.size)
-    scored, stats = model.score(prepared, view), measure(prepared, Size.of(pixels))
-    doubts = check_metadata(metadata, model.card.metadata, complete=False) + check_domain(stats, card.domain)
+    framed = card.prepare(pixels)
+    scored, stats = model.score(framed.pixels, view), measure(framed.pixels, framed.original)
+    scored = replace(scored, heat=framed.over_frame(scored.heat))
+    doubts = check_metadata(metadata, model.card.metadata, complete=False)
+    doubts += check_domain(stats, card.domain) + framed.doubts
     return judge_frame(scored.evidence, card.limits, doubts, stats.brightness, scored.signature), scored, stats
 
 

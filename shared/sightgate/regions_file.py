@@ -27,7 +27,7 @@ class ViewRegions(BaseModel):
     inspect: _Polygons = ()
     ignore: _Polygons = ()
     # The frame that they were drawn on, as a grey JPEG within REFERENCE_SIDE. With none, frames are not aligned.
-    reference: bytes | None = Field(None, repr=False)
+    reference: bytes | None = Field(default=None, repr=False)
 
 
 class Regions(BaseModel):

@@ -14,6 +14,7 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.preprocess import prepare
 from sightgate.training import fit
 from sightgate.training.finetune import fine_tune
+from sightgate.training.shown import Sight
 from tests.benchmarks.common import link, report
 from tests.frames import training_frames
 
@@ -50,12 +51,15 @@ def full(data, scratch):
     frozen = sightgate.train(root / "data", root / "frozen", precision="fp32")
     judge("frozen", frozen, held)
     frames, rng, export = training_frames(root / "data"), np.random.default_rng(0), fit.export_backbone
-    sizes = {name: view.size for name, view in frozen.card.views.items()}
+    sights = {
+        name: Sight(framing=view.framing, size=view.size, bit_depth=frozen.card.bit_depth)
+        for name, view in frozen.card.views.items()
+    }
 
     def export_tuned(source):
         member, start = export(source), time.process_time()
-        graph = fine_tune(member.graph, frames, sizes, frozen.card.bit_depth, rng, SILENT)
-        seconds, pixels = time.process_time() - start, prepare(read_image(held[0].path, 8), sizes[held[0].view])
+        graph = fine_tune(member.graph, frames, sights, rng, SILENT)
+        seconds, pixels = time.process_time() - start, prepare(read_image(held[0].path, 8), sights[held[0].view].size)
         before, after = (Backbone(each)(pixels) for each in (member.graph, graph))
         moved = np.linalg.norm(after - before) / np.linalg.norm(before)
         report(f"{member.name} on {len(frames)} images", f"{seconds:.0f} CPU s, a frame's features moved {moved:.0%}")

@@ -4,10 +4,12 @@ import torch
 
 from sightgate.progress import SILENT
 from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.framing import Framing
 from sightgate.runtime.preprocess import Size
 from sightgate.training import export
 from sightgate.training.finetune import fine_tune
 from sightgate.training.graph import Graph
+from sightgate.training.shown import Sight
 from tests.frames import training_frames
 
 
@@ -23,5 +25,14 @@ def test_a_vision_transformer_exports_for_any_size_keeps_its_attention_and_can_b
     assert np.allclose(found, Backbone(member.graph)(pixels), atol=1e-3)
     assert (len(found), sum(step.kind == "Softmax" for step in graph.steps)) == (5 * 9, 2)
     frames, rng = training_frames(flanges), np.random.default_rng(0)
-    tuned = Backbone(fine_tune(member.graph, frames, {"main": Size(64, 64)}, 8, rng, SILENT, steps=2))(pixels)
+    tuned = Backbone(
+        fine_tune(
+            member.graph,
+            frames,
+            {"main": Sight(framing=Framing(), size=Size(64, 64), bit_depth=8)},
+            rng,
+            SILENT,
+            steps=2,
+        )
+    )(pixels)
     assert 0 < np.abs(tuned - Backbone(member.graph)(pixels)).max() < 0.1

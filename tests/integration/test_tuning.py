@@ -22,11 +22,13 @@ from sightgate.imaging.regions import focus, mask_of
 from sightgate.progress import SILENT, Progress
 from sightgate.recipe import Recipe
 from sightgate.runtime.backbone import Backbone
+from sightgate.runtime.framing import Framing
 from sightgate.runtime.package import Package
 from sightgate.runtime.pixel_head import read_pixel_head
 from sightgate.runtime.preprocess import Size
 from sightgate.simulator.parts import Defect, draw_part
 from sightgate.training import finetune, pixel_head
+from sightgate.training.shown import Sight
 from sightgate.v1 import events_pb2 as pb
 from sightgate_explanation import service
 from sightgate_review.pictures import Pictures
@@ -61,7 +63,14 @@ def small_graph():
 
 def tune(frames, seed=0, steps=2, size=SIZE, graph=None, progress=SILENT):
     rng = np.random.default_rng(seed)
-    return finetune.fine_tune(graph or small_graph(), frames, {"main": size}, 8, rng, progress, steps=steps)
+    return finetune.fine_tune(
+        graph or small_graph(),
+        frames,
+        {"main": Sight(framing=Framing(), size=size, bit_depth=8)},
+        rng,
+        progress,
+        steps=steps,
+    )
 
 
 def with_area(frames, folder, unchecked):

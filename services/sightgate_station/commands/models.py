@@ -40,7 +40,13 @@ def train(
     pattern: Pattern = None,
     manifest: Manifest = None,
     boxes: Annotated[Path | None, Option(help="A CSV file with the columns image, xmin, ymin, xmax, ymax.")] = None,
+    regions: Annotated[
+        Path | None, Option(help="A file from `sightgate regions`. DATA/regions.json by default.")
+    ] = None,
     backbones: Backbones = None,
+    smallest_defect: Annotated[
+        float | None, Option(metavar="PIXELS", help="Look closely enough for defects this wide.")
+    ] = None,
     input_size: Annotated[int | None, Option(help="Show the networks this many pixels, squared.")] = None,
     bit_depth: BitDepth = None,
     precision: Annotated[Precision, Option(help="auto: int8 where it is safe and faster.")] = Precision.AUTO,
@@ -72,6 +78,8 @@ def train(
             manifest=manifest,
             boxes=boxes,
             backbones=backbones or (),
+            regions=regions,
+            smallest_defect=smallest_defect,
             input_size=input_size,
             bit_depth=bit_depth,
             precision=precision,

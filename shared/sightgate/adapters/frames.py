@@ -1,7 +1,6 @@
 """Stored frames, read the way that their model expects them."""
 
 import logging
-from dataclasses import dataclass
 from functools import lru_cache
 
 from sightgate.adapters.catalogue import Catalogue
@@ -11,33 +10,29 @@ from sightgate.errors import ModelError, UnreadableImageError
 from sightgate.events.convert import heat_from_wire
 from sightgate.imaging.decode import decode_image
 from sightgate.imaging.regions import focus
+from sightgate.runtime.framing import Framed
 from sightgate.runtime.pixel_head import PixelHead, read_pixel_head
-from sightgate.runtime.preprocess import Size, prepare
+from sightgate.runtime.tiles import is_tiled
 from sightgate.v1 import events_pb2 as pb
 
 # Enough for a frame to wait between two handlers in one process, which then decodes it only once.
-_KEPT = 160
+_KEPT, _KEPT_TILED = 160, 8
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class PreparedFrame:
-    pixels: Pixels
-    original: Size
 
 
 class FrameReader:
     def __init__(self, store: Store, catalogue: Catalogue) -> None:
         self._store = store
         self._catalogue = catalogue
-        self._prepared = lru_cache(_KEPT)(self._prepare)
+        self._small, self._tiled = (lru_cache(kept)(self._prepare) for kept in (_KEPT, _KEPT_TILED))
         self._pixel_head = lru_cache(64)(self._read_pixel_head)
 
     def pixels(self, frame: pb.Frame, bit_depth: int | None = None) -> Pixels:
         return self._decode(frame.key, frame.recipe, bit_depth)
 
-    def prepared(self, frame: pb.Frame) -> PreparedFrame:
-        return self._prepared(frame.key, frame.recipe, frame.view)
+    def prepared(self, frame: pb.Frame) -> Framed:
+        size = self._catalogue.release(frame.recipe).view(frame.view).size
+        return (self._tiled if is_tiled(size) else self._small)(frame.key, frame.recipe, frame.view)
 
     def heat(self, result: pb.FrameResult, pixels: Pixels) -> Floats:
         """The map that people and subscribers get, given the frame's pixels."""
@@ -59,7 +54,5 @@ class FrameReader:
         except FileNotFoundError as error:
             raise UnreadableImageError("is missing from the store.") from error
 
-    def _prepare(self, key: str, recipe: str, view: str) -> PreparedFrame:
-        pixels = self._decode(key, recipe)
-        size = self._catalogue.release(recipe).view(view).size
-        return PreparedFrame(prepare(pixels, size), Size.of(pixels))
+    def _prepare(self, key: str, recipe: str, view: str) -> Framed:
+        return self._catalogue.release(recipe).view(view).prepare(self._decode(key, recipe))

@@ -10,7 +10,10 @@ from sightgate.imaging.regions import focus
 
 
 def explain(subject: Subject, method: str) -> Explanation:
-    """A method that does not apply to this model gives an error as its explanation."""
+    """A method that does not apply to this model gives an error as its explanation.
+
+    The heat is a map of the subject's pixels.
+    """
     if check_method(method) == HEAT_MAP:
         return Explanation(heat=focus(subject.scored.heat, subject.pixels))
     from sightgate.attribution import gradients, sampling

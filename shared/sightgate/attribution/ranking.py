@@ -190,11 +190,12 @@ def read_marked(sample: Sample, annotations: dict[Path, Annotation], bit_depth: 
 
 
 def _measure(subject: Subject, sample: Sample, marked: Flags | None, heat: Floats, seconds: float) -> Trial:
+    placed = subject.over_frame(heat)
     return Trial(
         sample=sample,
-        heat=heat,
-        iou=None if marked is None else measures.iou(heat, marked),
-        peak_inside=None if marked is None else measures.peak_is_inside(heat, marked),
+        heat=placed,
+        iou=None if marked is None else measures.iou(placed, marked),
+        peak_inside=None if marked is None else measures.peak_is_inside(placed, marked),
         deletion=measures.deletion(subject, heat),
         revealed=measures.reveal(subject, heat),
         seconds=seconds,

@@ -38,7 +38,7 @@ def _pictures(ranking: Ranking, number: int) -> list[str]:
         small = cv2.resize(marked.astype(np.float32), frame.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
         outlines, _ = cv2.findContours(small.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(outlined, outlines, -1, (0, 255, 255), 2)
-    overlays = [draw_overlay(frame, standing.trials[number].heat) for standing in ranking.standings]
+    overlays = [draw_overlay(pixels, standing.trials[number].heat, _THUMBNAIL_SIDE) for standing in ranking.standings]
     return [data_url("image/jpeg", encode_jpeg(picture)) for picture in (outlined, *overlays)]
 
 

@@ -11,17 +11,21 @@ from numpy.typing import NDArray
 
 from sightgate.arrays import Floats, Pixels
 from sightgate.errors import SightgateError
+from sightgate.imaging.regions import MASK_SIDE
 from sightgate.rules.judge import Evidence
+from sightgate.runtime.framing import Framed
 from sightgate.runtime.model import Model, Scored
-from sightgate.runtime.preprocess import PATCH, prepare
+from sightgate.runtime.preprocess import PATCH, Size
+from sightgate.runtime.tiles import in_pixels, is_tiled, window_about
 
 
 @dataclass(frozen=True)
 class Subject:
     model: Model
     view: str
-    # Prepared for the view.
-    pixels: Pixels
+    framed: Framed
+    # What is explained of the prepared frame. Of a tiled one, that is a window around the heat map's peak.
+    area: tuple[slice, slice] = (slice(None), slice(None))
 
     @classmethod
     def of(cls, model: Model, pixels: Pixels, view: str | None = None) -> "Subject":
@@ -32,7 +36,23 @@ class Subject:
         if view is None or view not in views:
             asked = "Give the image's with --view." if view is None else f"It has no view {view!r}."
             raise SightgateError(f"The model's views are {', '.join(views)}. {asked}")
-        return cls(model, view, prepare(pixels, views[view].size))
+        return cls.of_framed(model, view, views[view].prepare(pixels))
+
+    @classmethod
+    def of_framed(cls, model: Model, view: str, framed: Framed) -> "Subject":
+        if not is_tiled(size := Size.of(framed.pixels)):
+            return cls(model, view, framed)
+        peak = divmod(int(model.score(framed.pixels, view).heat.argmax()), size.grid[1])
+        area = in_pixels(*window_about(peak, size.grid))
+        return cls(model, view, framed.window(area), area)
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.framed.pixels
+
+    def over_frame(self, heat: Floats) -> Floats:
+        """A map of `pixels` as one of the whole frame."""
+        return self.framed.over_frame(heat, MASK_SIDE**2)
 
     @cached_property
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -64,7 +84,7 @@ class Subject:
         smoothed.append(cv2.GaussianBlur(self.pixels, (0, 0), PATCH))
         candidates = [np.asarray(pixels, np.uint8) for pixels in smoothed]
         if self.model.card.knows_good:
-            candidates += list(self.arrays["test_frames"])
+            candidates += [np.ascontiguousarray(frame[self.area]) for frame in self.arrays["test_frames"]]
         return min(candidates, key=lambda candidate: sum(map(self.score, self.controls(candidate))))
 
     def controls(self, neutral: Pixels) -> list[Evidence]:

@@ -12,6 +12,7 @@ from sightgate.data.sample import MAIN_VIEW, Sample, some_of
 from sightgate.errors import DataError
 from sightgate.imaging.files import is_litter, looks_like_image, printable, walk_files
 from sightgate.progress import Progress
+from sightgate.regions_file import REGIONS_FILE
 
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("valid", "val", "validation"), "valid")
@@ -86,7 +87,7 @@ def _from_folders(root: Path, progress: Progress) -> list[Sample]:
             samples.append(Sample(path=path, name=name, folder=label, label=label, split=split))
     used = {sample.path for sample in samples}
     others = (path for path in walk_files(root) if path not in used and not _is_mask(path, root))
-    if samples and (unused := [path for path in others if path.suffix.lower() != ".csv"]):
+    if samples and (unused := [path for path in others if path.suffix.lower() != ".csv" and path.name != REGIONS_FILE]):
         progress.note(f"Not images in a class folder, so left out: {some_of(unused)}.")
     return samples
 

@@ -38,7 +38,9 @@ def write_report(evaluation: Evaluation, path: Path, progress: Progress) -> None
         except UnreadableImageError:
             return result.path, []
         frame = shrink(whole, THUMBNAIL_SIDE)
-        frames = [frame] if result.heat is None else [frame, draw_overlay(frame, focus(result.heat, whole))]
+        frames = (
+            [frame] if result.heat is None else [frame, draw_overlay(whole, focus(result.heat, whole), THUMBNAIL_SIDE)]
+        )
         return result.path, [data_url("image/jpeg", encode_jpeg(picture)) for picture in frames]
 
     write_page(

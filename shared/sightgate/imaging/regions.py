@@ -24,7 +24,7 @@ def focus(heat: Floats, pixels: Pixels, head: PixelHead | None = None) -> Floats
     coarse = np.nan_to_num(heat).astype(np.float32)
     if head:
         return head(coarse, prepare(pixels, mask_size(Size.of(pixels))))
-    size = Size(PATCH * heat.shape[1], PATCH * heat.shape[0])
+    size = mask_size(Size(PATCH * heat.shape[1], PATCH * heat.shape[0]))
     frame = prepare(pixels, size)
     level = cv2.resize(coarse, size)
     broad = cv2.resize(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), size)

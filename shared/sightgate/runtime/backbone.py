@@ -4,6 +4,8 @@ import numpy as np
 import onnxruntime
 
 from sightgate.arrays import Floats, Pixels
+from sightgate.runtime.preprocess import Size
+from sightgate.runtime.tiles import is_tiled, stitch
 
 
 class Backbone:
@@ -18,5 +20,8 @@ class Backbone:
 
     def __call__(self, prepared: Pixels) -> Floats:
         """(height, width, 3) pixels to (patches, features), row by row."""
-        (features,) = self._session.run(None, {"pixels": prepared[None]})
-        return np.asarray(features).reshape(-1, features.shape[-1])
+        features = stitch(self._run, prepared) if is_tiled(Size.of(prepared)) else self._run(prepared)
+        return features.reshape(-1, features.shape[-1])
+
+    def _run(self, pixels: Pixels) -> Floats:
+        return np.asarray(self._session.run(None, {"pixels": pixels[None]})[0][0])

@@ -4,12 +4,14 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from sightgate.arrays import Pixels
 from sightgate.errors import ModelError
 from sightgate.rules.aim import Aim, EscapeBound
 from sightgate.rules.cluster import Cluster
 from sightgate.rules.domain import Domain, Range
 from sightgate.rules.judge import Limits, Policy
 from sightgate.runtime.curves import Curve, Step
+from sightgate.runtime.framing import Framed, Framing
 from sightgate.runtime.fusion import Fusion, MemberCalibration
 from sightgate.runtime.preprocess import Size
 
@@ -30,6 +32,10 @@ class ViewCard:
     fusion: Fusion
     limits: Limits
     campaign: tuple[Curve, ...] = ()
+    framing: Framing = field(default_factory=Framing)
+
+    def prepare(self, pixels: Pixels) -> Framed:
+        return self.framing(pixels, self.size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,4 +102,9 @@ def _view(view: dict[str, Any]) -> ViewCard:
         fusion=Fusion(**fusion | {"classes": tuple(fusion["classes"]), "members": members}),
         limits=Limits(**limits | {"brightness": brightness, "familiar": Cluster(**limits["familiar"])}),
         campaign=tuple(Curve(**c | {"steps": tuple(Step(**step) for step in c["steps"])}) for c in view["campaign"]),
+        framing=Framing(**{name: _frozen(value) for name, value in view.get("framing", {}).items()}),
     )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -12,6 +12,7 @@ from sightgate.arrays import Floats
 
 TOP_PATCHES = 4
 SIGNATURE_DIMENSIONS = 24
+_PATCHES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +82,11 @@ class NoveltyHead:
     def __call__(self, features: Floats) -> tuple[float, Floats]:
         """Log distance of the frame, and of each patch."""
         points = (features - self.origin) @ self.whitening
-        closeness = points @ self.coreset
-        closeness -= self.half_norms
-        squared = np.einsum("ij,ij->i", points, points) - 2 * closeness.max(axis=1)
+        squared = np.einsum("ij,ij->i", points, points)
+        for start in range(0, len(points), _PATCHES_AT_ONCE):
+            closeness = points[start : start + _PATCHES_AT_ONCE] @ self.coreset
+            closeness -= self.half_norms
+            squared[start : start + _PATCHES_AT_ONCE] -= 2 * closeness.max(axis=1)
         # The offset keeps the logarithm steady where a patch all but equals a known one.
         distances = 0.5 * np.log(np.maximum(squared, 0) + 1)
         return float(np.partition(distances, -TOP_PATCHES)[-TOP_PATCHES:].mean()), distances

@@ -13,9 +13,11 @@ from sightgate.arrays import Floats, Pixels
 from sightgate.errors import ModelError
 from sightgate.rules.judge import Evidence
 from sightgate.runtime.backbone import Backbone
-from sightgate.runtime.card import ModelCard, ViewCard
+from sightgate.runtime.card import ModelCard
+from sightgate.runtime.fusion import Fusion
 from sightgate.runtime.heads import Heads, LayoutHead, Maps, NoveltyHead, PatchHead, Reading, TextureHead
 from sightgate.runtime.package import CARD, Package, pack_arrays
+from sightgate.runtime.preprocess import Size
 
 # In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
 SELF_TEST_TOLERANCE = 0.002
@@ -48,7 +50,7 @@ class Model:
 
     def score(self, prepared: Pixels, view: str) -> Scored:
         outputs = [heads(run(prepared)) for run, heads in zip(self._backbones, self._heads[view], strict=True)]
-        return fuse(self.card.views[view], outputs)
+        return fuse(self.card.views[view].fusion, outputs, Size.of(prepared))
 
     def _test(self, view: str, frames: Pixels, expected: Floats) -> None:
         found = _raw_readings(self._backbones, self._heads[view], frames)
@@ -62,10 +64,10 @@ class Model:
             raise ModelError(f"Model {self.id} fails its self-test: its dropout samples are all the same. Retrain it.")
 
 
-def fuse(view: ViewCard, outputs: Sequence[tuple[Reading, Maps]]) -> Scored:
-    evidence = view.fusion.evidence([reading for reading, _ in outputs])
+def fuse(fusion: Fusion, outputs: Sequence[tuple[Reading, Maps]], size: Size) -> Scored:
+    evidence = fusion.evidence([reading for reading, _ in outputs])
     maps = [own for _, own in outputs]
-    heat = view.fusion.heat(maps, evidence, view.size.grid)
+    heat = fusion.heat(maps, evidence, size.grid)
     return Scored(evidence, heat, np.hstack([own.signature for own in maps]))
 
 

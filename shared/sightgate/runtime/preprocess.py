@@ -38,10 +38,15 @@ class Size(NamedTuple):
 
 def prepare(pixels: Pixels, size: Size) -> Pixels:
     """Any decoded frame to (height, width, 3)."""
-    if Size.of(pixels) != size:
-        shrinks = pixels.shape[0] > size.height or pixels.shape[1] > size.width
-        pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR))
-    return pixels if pixels.ndim == 3 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
+    sized = resized(pixels, size)
+    return np.asarray(sized if sized.ndim == 3 else cv2.cvtColor(sized, cv2.COLOR_GRAY2RGB))
+
+
+def resized(image: MatLike, size: Size) -> MatLike:
+    if image.shape[:2] == size[::-1]:
+        return image
+    shrinks = image.shape[0] > size.height or image.shape[1] > size.width
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
 def measure(prepared: Pixels, original: Size) -> FrameStats:

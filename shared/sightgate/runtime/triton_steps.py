@@ -77,7 +77,7 @@ class Fusion(_Step):
             patches = tensors[f"patches_{member}"]
             maps = Maps(logits=patches[:, :-1], novelty=patches[:, -1], signature=tensors[f"signature_{member}"])
             outputs.append((Reading.of_rows(tensors[f"samples_{member}"]), maps))
-        scored = fuse(self.view, outputs)
+        scored = fuse(self.view.fusion, outputs, self.view.size)
         evidence = json.dumps(asdict(scored.evidence)).encode()
         return {
             "evidence": np.array([evidence], object),

@@ -19,6 +19,7 @@ from sightgate.runtime.curves import Curve, Step
 from sightgate.runtime.fusion import Fusion
 from sightgate.runtime.heads import Reading
 from sightgate.runtime.preprocess import Size, measure
+from sightgate.runtime.tiles import in_pixels, is_tiled, window_about
 from sightgate.training.augment import draw_defect
 from sightgate.training.crossfit import ViewFit
 from sightgate.training.degrade import SWEEPS, Sweep
@@ -97,7 +98,8 @@ def verify_view(
         return replace(curve, steps=tuple(replace(s, outside=n) for s, n in zip(curve.steps, outside, strict=True)))
 
     return ViewCard(
-        size=data.size,
+        size=data.sight.size,
+        framing=data.sight.framing,
         domain=domain,
         fusion=fusion,
         limits=replace(limits, brightness=_brightness_by_class(data, borne, domain.brightness)),
@@ -138,15 +140,21 @@ def _choose_probes(judge: _Judge, readings: Sequence[Sequence[Reading]], rng: np
 
 
 def _with_drawn_defects(good: Sequence[_Probe], rng: np.random.Generator) -> Iterator[_Probe]:
-    return (replace(probe, pixels=draw_defect(probe.pixels, rng)[0], label="drawn") for probe in 4 * list(good))
+    for probe in 4 * list(good):
+        pixels, size, area = probe.pixels.copy(), Size.of(probe.pixels), np.s_[:, :]
+        if is_tiled(size):  # a drawn defect's size is a share of what it is drawn on
+            area = in_pixels(*window_about(rng.integers(size.grid), size.grid))
+        pixels[area] = draw_defect(pixels[area], rng)[0]
+        yield replace(probe, pixels=pixels, label="drawn")
 
 
 def _run(sweep: Sweep, probes: Sequence[_Probe], judge: _Judge) -> tuple[Curve, list[list[FrameStats]]]:
     """The curve, and the probes' statistics at each step. It ends once half of the decisions are lost."""
+    hide = judge.fit.data.sight.framing.hide
 
     def try_one(task: tuple[int, float]) -> tuple[bool | None, FrameStats]:
         number, level = task
-        degraded = replace(probes[number], pixels=sweep.apply(probes[number].pixels, level, number))
+        degraded = replace(probes[number], pixels=hide(sweep.apply(probes[number].pixels, level, number)))
         return judge(degraded), degraded.measure()
 
     steps, stats = [], []

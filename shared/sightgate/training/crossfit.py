@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sightgate.arrays import Flags, Floats, Integers
+from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.heads import Heads, LayoutHead, NoveltyHead, PatchHead, Reading, TextureHead, describe_texture
 from sightgate.training.dropout import dropout_masks
-from sightgate.training.features import FeatureFile, Origin, ViewData
+from sightgate.training.feature_file import FeatureFile
+from sightgate.training.features import Origin, ViewData
 from sightgate.training.layout import fit_layout_heads
 from sightgate.training.novelty import fit_novelty, sample_patches
 from sightgate.training.patch_head import Lessons, Start, fit_patch_head
@@ -47,11 +49,12 @@ class ViewFit:
 
     def read_held_out(self, progress: Progress) -> list[list[Reading]]:
         """By frame, then by member."""
-        frames = progress.track(zip(self.data.real, self.folds, strict=True), "Held-out scores", len(self.folds))
-        return [
-            [heads(file[row])[0] for heads, file in zip(self.heads[fold], self.data.members, strict=True)]
-            for row, fold in frames
-        ]
+
+        def read(frame: int) -> list[Reading]:
+            members = zip(self.heads[self.folds[frame]], self.data.features(frame), strict=True)
+            return [heads(features)[0] for heads, features in members]
+
+        return list(progress.track(stream_map(read, range(len(self.folds))), "Held-out scores", len(self.folds)))
 
 
 def fit_novelty_heads(
@@ -62,7 +65,7 @@ def fit_novelty_heads(
     known = (good | ~good.any()) & (folds != HELD_OUT)
     frames = np.array([example.frame for example in data.examples])
     rows = np.flatnonzero(
-        known[frames] & [example.origin in (Origin.REAL, Origin.DEGRADED) for example in data.examples]
+        known[frames] & [example.origin in (Origin.REAL, Origin.BAG, Origin.DEGRADED) for example in data.examples]
     )
     fitted = []
     for file in data.members:
@@ -84,9 +87,12 @@ def find_frames_that_show_defects(
         return shows
     by_part = defaultdict(list)
     for view, data in views.items():
-        heads = list(zip(novelty[view], data.members, strict=True))
-        pairs = zip(data.real, folds[view], strict=True)
-        scores = np.array([sum(by_fold[fold](file[row])[0] for by_fold, file in heads) for row, fold in pairs])
+        scores = np.array(
+            [
+                sum(by_fold[fold](own)[0] for by_fold, own in zip(novelty[view], data.features(frame), strict=True))
+                for frame, fold in enumerate(folds[view])
+            ]
+        )
         good = scores[~shows[view]]
         for number in np.flatnonzero(shows[view]).tolist():
             frame = data.frames[number]
@@ -121,7 +127,7 @@ def fit_view(
         for member, file in enumerate(data.members):
             start = predecessor.start(member, classes, count) if predecessor else None
             own_steps = int(steps * _CONTINUED_SHARE if start else steps)
-            heads.append(fit_patch_head(file, lessons, count, own_steps, rng, progress, start))
+            heads.append(fit_patch_head(file, data.means[member], lessons, count, own_steps, rng, progress, start))
         class_heads = [{fold: _of_fold(head, fold) for fold in _all_folds(folds)} for head in heads]
         layout = [
             fit_layout_heads(data, file, means, folds, _all_folds(folds))

@@ -13,18 +13,20 @@ from onnx import numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from sightgate.arrays import Flags, Floats, Pixels
+from sightgate.arrays import Flags, Pixels
 from sightgate.errors import DataError, SightgateError
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.heads import TOP_PATCHES
-from sightgate.runtime.preprocess import PATCH, Size, prepare
+from sightgate.runtime.preprocess import PATCH, Size
+from sightgate.runtime.tiles import is_tiled
 from sightgate.training.augment import draw_defect, mirror
-from sightgate.training.features import read_frame, shares_on_grid
 from sightgate.training.graph import Graph
 from sightgate.training.patch_head import UNITS
+from sightgate.training.scan import pick_window
+from sightgate.training.shown import Sight, shares_on_grid
 from sightgate.training.survey import Frame
 
 BATCH = 8
@@ -57,17 +59,18 @@ class _Example:
 def fine_tune(
     graph: bytes,
     frames: Sequence[Frame],
-    sizes: Mapping[str, Size],
-    bit_depth: int,
+    sights: Mapping[str, Sight],
     rng: np.random.Generator,
     progress: Progress,
     *,
     steps: int | None = None,
 ) -> bytes:
-    """The same fp32 graph with new weights. `sizes` are the input's, by view. A step takes BATCH frames."""
+    """The same fp32 graph with new weights. `sights` are by view. A step takes BATCH frames."""
     model = onnx.load_from_string(graph)
     if any(node.op_type == "DequantizeLinear" for node in model.graph.node):
         raise SightgateError("An int8 member cannot be fine-tuned. Start from a model trained with --precision fp32.")
+    # With no marks, nothing says which window of a tiled frame shows its defect.
+    frames = [f for f in frames if f.marked_pixels or not (f.sample.defective and is_tiled(sights[f.sample.view].size))]
     classes = [GOOD, *sorted({frame.sample.label for frame in frames} - {GOOD})]
     knows_good = any(not frame.sample.defective for frame in frames)
     if not knows_good and len(classes) < 3:
@@ -85,7 +88,7 @@ def fine_tune(
 
     def examples(count: int) -> Iterator[_Example]:
         lessons = zip(_deal(frames, count, rng), rng.spawn(count), strict=True)
-        return stream_map(lambda lesson: _make(*lesson[0], classes, knows_good, sizes, bit_depth, lesson[1]), lessons)
+        return stream_map(lambda lesson: _make(*lesson[0], classes, knows_good, sights, lesson[1]), lessons)
 
     # The head learns first, on the unchanged features: the gradients of a random one would only spoil them.
     count = min(_WARM_UP_EXAMPLES, steps * BATCH)
@@ -204,19 +207,16 @@ def _make(
     drawn: bool,
     classes: Sequence[str],
     knows_good: bool,
-    sizes: Mapping[str, Size],
-    bit_depth: int,
+    sights: Mapping[str, Sight],
     rng: np.random.Generator,
 ) -> _Example:
-    size = sizes[frame.sample.view]
-    known: Floats = np.ones(size.grid)
-    marks: Floats = np.zeros(size.grid)
-    if frame.annotation:
-        known = shares_on_grid(frame.annotation.known(frame.height, frame.width), size.grid)
-        marks = shares_on_grid(frame.annotation.draw(frame.sample.path, frame.height, frame.width), size.grid)
+    shown = sights[frame.sample.view].show(frame)
+    if is_tiled(Size.of(shown.pixels)):
+        shown = pick_window(shown, np.flatnonzero(shown.shares if shown.shares.any() else shown.known), rng)
+    known, marks = shown.known, shown.shares
     left, top, columns, rows = cv2.boundingRect(_widen(known > 0, _CONTEXT).astype(np.uint8))
     example = _Example(
-        pixels=prepare(read_frame(frame, bit_depth), size),
+        pixels=shown.pixels,
         label=classes.index(frame.sample.label),
         shows=(known > 0) & frame.sample.defective,
         clean=known > 0.99,

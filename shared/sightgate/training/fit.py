@@ -18,19 +18,20 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.card import MemberCard, ModelCard, TrainingRecord
 from sightgate.runtime.model import pack_model
 from sightgate.runtime.package import Package
-from sightgate.runtime.preprocess import Size
 from sightgate.training.assessment import Assessment, Readings, assess
 from sightgate.training.campaign import verify_view
 from sightgate.training.crossfit import Predecessor, ViewFit, find_frames_that_show_defects, fit_novelty_heads, fit_view
 from sightgate.training.degrade import Sweep
 from sightgate.training.export import export_backbone
 from sightgate.training.familiarity import fit_familiar
-from sightgate.training.features import FeatureFile, ViewData, extract_features
+from sightgate.training.feature_file import FeatureFile
+from sightgate.training.features import ViewData, extract_features
 from sightgate.training.intake import TrainingSet
 from sightgate.training.lineage import Lineage
 from sightgate.training.member import Member
 from sightgate.training.plan import HELD_OUT
 from sightgate.training.precision import reduce_precision
+from sightgate.training.shown import Sight
 from sightgate.training.sources import Precision
 
 
@@ -38,7 +39,7 @@ from sightgate.training.sources import Precision
 class Plan:
     members: Sequence[Member]
     # By view.
-    sizes: Mapping[str, Size]
+    sights: Mapping[str, Sight]
     # By part.
     fold_of: Mapping[str, int]
     aim: Aim
@@ -69,14 +70,17 @@ def fit_model(
     classes = sorted({frame.sample.label for frame in taken.frames if frame.sample.defective})
     full, aim, precision = [plan.backbone(member.graph) for member in plan.members], plan.aim, plan.precision
     with contextlib.ExitStack() as open_files:
+
+        def new_file() -> FeatureFile:
+            return FeatureFile(open_files.enter_context(tempfile.TemporaryFile(dir=scratch)))
+
         views = {}
-        for view, size in plan.sizes.items():
+        for view, sight in plan.sights.items():
             views[view] = extract_features(
                 [frame for frame in taken.frames if frame.sample.view == view],
-                size=size,
-                bit_depth=taken.bit_depth,
+                sight=sight,
                 backbones=full,
-                files=[FeatureFile(open_files.enter_context(tempfile.TemporaryFile(dir=scratch))) for _ in full],
+                new_file=new_file,
                 augment=plan.augment,
                 seed=plan.seed,
                 progress=progress,

@@ -8,7 +8,8 @@ from scipy import linalg
 
 from sightgate.arrays import Floats, Integers
 from sightgate.runtime.heads import LayoutHead
-from sightgate.training.features import FeatureFile, Origin, ViewData
+from sightgate.training.feature_file import FeatureFile
+from sightgate.training.features import Origin, ViewData
 from sightgate.training.plan import HELD_OUT
 
 # Few, so that a change along one of them is not lost in the noise of the rest.

@@ -6,7 +6,7 @@ import numpy as np
 
 from sightgate.arrays import Floats, Integers
 from sightgate.runtime.heads import NoveltyHead
-from sightgate.training.features import FeatureFile
+from sightgate.training.feature_file import FeatureFile
 
 POOL = 32_000
 CORESET = 1024

@@ -10,7 +10,7 @@ from sightgate.arrays import Flags, Floats, Integers
 from sightgate.progress import Progress
 from sightgate.runtime.heads import TOP_PATCHES, PatchHead
 from sightgate.training import dropout
-from sightgate.training.features import FeatureFile
+from sightgate.training.feature_file import FeatureFile
 
 UNITS = 64
 BATCH = 40
@@ -42,6 +42,7 @@ class Start:
 
 def fit_patch_head(
     file: FeatureFile,
+    means: Floats,
     lessons: Lessons,
     folds: int,
     steps: int,
@@ -56,7 +57,7 @@ def fit_patch_head(
 
     def centred(rows: Integers) -> torch.Tensor:
         features = torch.from_numpy(file.read(rows)).float()
-        return features.sub_(features.mean(dim=1, keepdim=True), alpha=centring)
+        return features.sub_(torch.from_numpy(means[rows])[:, None], alpha=centring)
 
     deviation, origin = torch.std_mean(centred(rng.choice(len(chances), 64, p=chances)), dim=(0, 1))
     deviation += 1e-3 * deviation.mean() + 1e-6

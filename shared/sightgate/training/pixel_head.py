@@ -12,13 +12,14 @@ from torch.nn import functional
 from sightgate.arrays import Flags, Floats, Pixels
 from sightgate.events.convert import heat_from_wire, heat_to_wire
 from sightgate.imaging.regions import focus, mask_of, mask_size
+from sightgate.inspection import inspect_pixels
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.runtime.model import Model
 from sightgate.runtime.package import pack_arrays
 from sightgate.runtime.pixel_head import PixelHead, describe_pixels, pixel_head_file
 from sightgate.runtime.preprocess import Size, prepare
-from sightgate.training.features import read_frame
+from sightgate.training.shown import read_frame
 from sightgate.training.survey import Frame
 
 FEWEST_PARTS, MOST_FRAMES = 6, 32
@@ -100,9 +101,8 @@ def _read_marked(frame: Frame, bit_depth: int) -> tuple[Pixels, Flags, Flags]:
 
 def _study(model: Model, frame: Frame, rng: np.random.Generator) -> _Lesson:
     pixels, marked, known = _read_marked(frame, model.card.bit_depth)
-    view = frame.sample.view
     # Rounded as it is on its way to the services.
-    heat = heat_from_wire(heat_to_wire(model.score(prepare(pixels, model.card.views[view].size), view).heat))
+    heat = heat_from_wire(heat_to_wire(inspect_pixels(model, pixels, frame.sample.view)[1].heat))
     looked_at, features = describe_pixels(heat, prepare(pixels, mask_size(Size.of(pixels))))
     picks, weights = [], []
     for flags, weight in ((marked, _MARKED_WEIGHT), (known & ~marked, 1)):

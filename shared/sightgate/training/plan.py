@@ -3,14 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from sightgate.data.sample import Sample
+from sightgate.errors import SightgateError
 from sightgate.progress import Progress
 from sightgate.rules.aim import Aim
 from sightgate.rules.verdict import GOOD
+from sightgate.runtime.framing import Framing
 from sightgate.runtime.preprocess import PATCH, Size
+from sightgate.runtime.tiles import is_tiled
+from sightgate.training.intake import TrainingSet
+from sightgate.training.shown import Sight
 from sightgate.training.survey import Frame
 
 FOLDS = 5
@@ -19,34 +25,69 @@ HELD_OUT = -1
 MIN_HELD_OUT_GOOD_PARTS = 50
 
 # Sides of a square with the input's area.
-SMALLEST_SIDE, USUAL_SIDE, LARGEST_SIDE = 128, 256, 640
+SMALLEST_SIDE, USUAL_SIDE, LARGEST_WHOLE_SIDE = 128, 256, 640
 USUAL_SHRINK = 3
-SMALLEST_DEFECT = 4
+# In the networks' pixels, and in those of a frame that is too large to be seen whole.
+SMALLEST_SEEN, SMALLEST_DEFECT = 4, 10
 
 
-def choose_sizes(frames: Sequence[Frame], side: int | None, progress: Progress) -> dict[str, Size]:
+@dataclass(frozen=True)
+class Detail:
+    """How closely the user wants frames looked at: by the input's side, or by the smallest defect in their pixels."""
+
+    side: int | None = None
+    smallest_defect: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.side is not None and self.smallest_defect is not None:
+            raise SightgateError("Give an input size or the smallest defect, not both.")
+        if self.side is not None and not 64 <= self.side <= 8192:
+            raise SightgateError(f"The input size is {self.side}, but must be 64 to 8192.")
+        if self.smallest_defect is not None and not SMALLEST_SEEN <= self.smallest_defect < math.inf:
+            raise SightgateError(
+                f"The smallest defect is {self.smallest_defect:g} pixels, but must be {SMALLEST_SEEN} or more."
+            )
+
+
+def choose_sights(taken: TrainingSet, detail: Detail, progress: Progress) -> dict[str, Sight]:
     """By view."""
-    views = sorted({frame.sample.view for frame in frames})
-    return {view: choose_size([f for f in frames if f.sample.view == view], side, progress) for view in views}
+    sights = {}
+    for view in sorted({frame.sample.view for frame in taken.frames}):
+        frames, framing = [frame for frame in taken.frames if frame.sample.view == view], taken.framings[view]
+        size = choose_size(frames, framing, detail, progress)
+        sights[view] = Sight(framing=framing, size=size, bit_depth=taken.bit_depth)
+    return sights
 
 
-def choose_size(frames: Sequence[Frame], side: int | None, progress: Progress) -> Size:
-    """Keep the frames' aspect, and shrink them less where they are large or their marked defects are small."""
-    width, height = np.median([(frame.width, frame.height) for frame in frames], axis=0)
+def choose_size(frames: Sequence[Frame], framing: Framing, detail: Detail, progress: Progress) -> Size:
+    """Keep the aspect of what is inspected, and shrink it less where it is large or its marked defects are small."""
+    extents = np.array([framing.extent(Size(frame.width, frame.height)) for frame in frames])
+    width, height = np.median(extents, axis=0)
     native = math.sqrt(width * height)
-    wanted = float(side or 0)
-    if side is None:
+    if detail.smallest_defect:
+        wanted = native * SMALLEST_SEEN / detail.smallest_defect
+    else:
         wanted = max(USUAL_SIDE, native / USUAL_SHRINK)
-        if shares := [math.sqrt(f.marked_pixels / (f.width * f.height)) for f in frames if f.marked_pixels]:
-            wanted = max(wanted, SMALLEST_DEFECT / float(np.quantile(shares, 0.1)))
-        wanted = max(SMALLEST_SIDE, min(wanted, native, LARGEST_SIDE))
-    columns, rows = (max(3, math.floor(length * wanted / native / PATCH + 0.5)) for length in (width, height))
-    if (shrink := native / wanted) > 1.25:
+        wanted = wanted if wanted <= LARGEST_WHOLE_SIDE else native * SMALLEST_SEEN / SMALLEST_DEFECT
+        if shares := [
+            math.sqrt(f.marked_pixels / own.prod()) for f, own in zip(frames, extents, strict=True) if f.marked_pixels
+        ]:
+            wanted = max(wanted, SMALLEST_SEEN / float(np.quantile(shares, 0.1)))
+        if all(frame.sample.defective for frame in frames):  # their heads look at the whole texture
+            wanted = min(wanted, LARGEST_WHOLE_SIDE)
+    wanted = detail.side or max(SMALLEST_SIDE, min(wanted, native))
+    size = in_patches(width * wanted / native, height * wanted / native)
+    if (shrink := native / wanted) > 1.25 or is_tiled(size):
+        what, how = "Regions" if framing.inspect else "Frames", ", in tiles" if is_tiled(size) else ""
         progress.note(
-            f"Frames of {width:.0f}x{height:.0f} are seen at {columns * PATCH}x{rows * PATCH}, so defects under about "
-            f"{SMALLEST_DEFECT * shrink:.0f} pixels across may be missed. --input-size sees more, at more cost."
+            f"{what} of {width:.0f}x{height:.0f} are seen at {size.width}x{size.height}{how}, so defects under about "
+            f"{SMALLEST_SEEN * shrink:.0f} pixels across may be missed. --smallest-defect changes that, and the cost."
         )
-    return Size(columns * PATCH, rows * PATCH)
+    return size
+
+
+def in_patches(width: float, height: float) -> Size:
+    return Size(*(PATCH * max(3, math.floor(length / PATCH + 0.5)) for length in (width, height)))
 
 
 def assign_folds(samples: Sequence[Sample], aim: Aim, rng: np.random.Generator, progress: Progress) -> dict[str, int]:

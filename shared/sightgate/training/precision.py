@@ -13,6 +13,8 @@ from sightgate.rules.aim import Aim
 from sightgate.rules.verdict import GOOD, Outcome, Verdict
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.heads import Heads, Reading
+from sightgate.runtime.preprocess import PATCH, Size
+from sightgate.runtime.tiles import TILE, is_tiled
 from sightgate.training.assessment import Assessment, Readings
 from sightgate.training.crossfit import ViewFit
 from sightgate.training.quantise import is_faster, quantise
@@ -43,6 +45,8 @@ def reduce_precision(
         return keep_full("There are too few defective parts to show that verdicts hold in int8.")
     frames = [(fit, number) for fit in fits.values() for number in range(len(fit.folds))]
     probes = [frames[i][0].data.prepared(frames[i][1]) for i in rng.permutation(len(frames))[:_RANGE_FRAMES].tolist()]
+    # The quantiser keeps every layer's output.
+    probes = [frame[: TILE * PATCH, : TILE * PATCH] if is_tiled(Size.of(frame)) else frame for frame in probes]
     reduced = [quantise(backbone, probes) for backbone in progress.track(backbones, "Quantising", len(backbones))]
     if only_if_faster:
         reduced = [r if r and is_faster(r, b, probes) else None for r, b in zip(reduced, backbones, strict=True)]

@@ -1,5 +1,6 @@
 """A first read of every frame: what is usable, what is a copy, and how deep the pixels are."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,9 +19,11 @@ from sightgate.imaging.decode import decode_raw, read_file
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
 from sightgate.rules.verdict import GOOD
-from sightgate.runtime.preprocess import thumbnail
+from sightgate.runtime.framing import Framing
+from sightgate.runtime.preprocess import Size, thumbnail
 
 MIN_FRAMES = 5
+_MOST_UNALIGNED = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +35,20 @@ class Frame:
     # The largest sample of a 16-bit file.
     peak: int | None
     annotation: Annotation | None
+    # Within the inspected regions.
     marked_pixels: int
+    is_aligned: bool = True
+    # All of its marks lie outside those regions.
+    is_hidden: bool = False
 
 
 def survey(
-    samples: Sequence[Sample], annotations: Mapping[Path, Annotation], bit_depth: int, label: str, progress: Progress
+    samples: Sequence[Sample],
+    annotations: Mapping[Path, Annotation],
+    framings: Mapping[str, Framing],
+    bit_depth: int,
+    label: str,
+    progress: Progress,
 ) -> list[Frame]:
     """Unreadable files are left out, with a note."""
 
@@ -47,7 +59,12 @@ def survey(
         except UnreadableImageError as error:
             return f"{sample.path} {str(error).rstrip('.')}"
         height, width = pixels.shape[:2]
-        annotation = annotations.get(sample.path)
+        annotation, framing = annotations.get(sample.path), framings.get(sample.view, Framing())
+        placement, doubts = framing.place(pixels)
+        drawn = annotation.draw(sample.path, height, width) if annotation else np.zeros(0, bool)
+        marked = int(drawn.sum())
+        if marked and framing != Framing():
+            marked = math.ceil(framing.shares(drawn, placement, framing.extent(Size(width, height))).sum())
         return Frame(
             sample=sample,
             width=width,
@@ -55,13 +72,31 @@ def survey(
             thumbnail=thumbnail(pixels),
             peak=int(raw.samples.max()) if raw.bits == 16 and raw.samples.dtype.kind == "u" else None,
             annotation=annotation,
-            marked_pixels=int(annotation.draw(sample.path, height, width).sum()) if annotation else 0,
+            marked_pixels=marked,
+            is_aligned=not doubts,
+            is_hidden=bool(drawn.any()) and not marked,
         )
 
     found = list(progress.track(stream_map(look, samples), label, len(samples)))
     if problems := [problem for problem in found if isinstance(problem, str)]:
         progress.note(f"Left out {len(problems)} unreadable file(s): {some_of(problems, 10)}.")
     return [frame for frame in found if isinstance(frame, Frame)]
+
+
+def keep_framed(frames: Sequence[Frame], progress: Progress) -> list[Frame]:
+    """A line would hold a frame that cannot be aligned, so no model learns from one."""
+    unaligned = [frame.sample.path for frame in frames if not frame.is_aligned]
+    told = f"{len(unaligned)} of {len(frames)} images do not match the reference, or cut off an area to inspect"
+    if len(unaligned) > _MOST_UNALIGNED * len(frames):
+        raise DataError(f"{told}: {some_of(unaligned)}. Choose another reference or smaller areas, or do not align.")
+    if unaligned:
+        progress.note(f"{told}, and are left out: {some_of(unaligned)}.")
+    if hidden := [frame.sample.path for frame in frames if frame.is_hidden]:
+        progress.note(
+            f"The marked defects of {some_of(hidden)} lie outside the inspected regions. They count as escapes, which "
+            "holds more good parts. Widen the regions, or take these images out."
+        )
+    return [frame for frame in frames if frame.is_aligned]
 
 
 def infer_bit_depth(frames: Sequence[Frame]) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 
 from sightgate.data.dataset import find_dataset
 from sightgate.data.metadata import verified_metadata
-from sightgate.errors import SightgateError
 from sightgate.imaging.decode import check_bit_depth
 from sightgate.progress import SILENT, Progress
 from sightgate.rules.aim import Aim
@@ -17,11 +16,10 @@ from sightgate.training.degrade import sweeps_of
 from sightgate.training.fit import Plan, fit_model, pretrained
 from sightgate.training.intake import take_in
 from sightgate.training.output import check_destination, put_in_place, scratch_in
-from sightgate.training.plan import assign_folds, choose_sizes
+from sightgate.training.plan import Detail, assign_folds, choose_sights
 from sightgate.training.sources import Precision, resolve_backbones
 
 _Path = str | os.PathLike[str]
-INPUT_SIDES = range(64, 2049)
 
 
 def train(
@@ -35,7 +33,9 @@ def train(
     manifest: _Path | None = None,
     boxes: _Path | None = None,
     backbones: Sequence[str | Path] = (),
+    regions: _Path | None = None,
     input_size: int | None = None,
+    smallest_defect: float | None = None,
     bit_depth: int | None = None,
     precision: Precision | str = Precision.AUTO,
     augment: Sequence[str] = (),
@@ -49,8 +49,7 @@ def train(
     `augment` names faults by their reason codes. `declare` holds `FIELD=VALUE`, or the name of a manifest's column.
     """
     aim, destination, precision = aim or Aim(), Path(out).resolve(), Precision(precision)
-    if input_size is not None and input_size not in INPUT_SIDES:
-        raise SightgateError(f"The input size is {input_size}, but must be {INPUT_SIDES[0]} to {INPUT_SIDES[-1]}.")
+    detail = Detail(input_size, smallest_defect)
     check_bit_depth(bit_depth)
     check_destination(destination, replace)
     sweeps = sweeps_of(_listed(augment))
@@ -58,13 +57,20 @@ def train(
     dataset = find_dataset(Path(data), pattern, Path(manifest) if manifest else None, progress)
     metadata = verified_metadata(dataset.split("train", "valid"), _listed(declare))
     good = None if good is None else _listed(good)
-    taken = take_in(dataset, good=good, boxes=Path(boxes) if boxes else None, bit_depth=bit_depth, progress=progress)
+    taken = take_in(
+        dataset,
+        good=good,
+        boxes=Path(boxes) if boxes else None,
+        regions=Path(regions) if regions else None,
+        bit_depth=bit_depth,
+        progress=progress,
+    )
     with scratch_in(destination) as scratch:
         rng = np.random.default_rng(seed)
         plan = Plan(
             fold_of=assign_folds([frame.sample for frame in taken.frames], aim, rng, progress),
             members=pretrained(sources, progress),
-            sizes=choose_sizes(taken.frames, input_size, progress),
+            sights=choose_sights(taken, detail, progress),
             aim=aim,
             precision=precision,
             seed=seed,

@@ -184,7 +184,8 @@ class TritonInference:
 
 async def _infer(client: InferenceServerClient, view: _View, frame: Pixels, headers: dict[str, str]) -> Scored:
     tensor = InferInput("frame", [1, *frame.shape], "UINT8").set_data_from_numpy(frame[None])
-    answer = await client.infer(view.ensemble, [tensor], headers=headers, client_timeout=_SCORE_SECONDS)
+    seconds = _SCORE_SECONDS * max(1, frame.size / 1e6)
+    answer = await client.infer(view.ensemble, [tensor], headers=headers, client_timeout=seconds)
     fields = json.loads(answer.as_numpy("evidence")[0, 0])
     fields["members"] = tuple(MemberAnswer(**member) for member in fields["members"])
     return Scored(Evidence(**fields), answer.as_numpy("heat")[0], answer.as_numpy("signature")[0])

@@ -7,6 +7,7 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
 from sightgate.runtime.package import CARD, Package
+from sightgate.runtime.tiles import is_tiled
 
 Form = Literal["cpu", "gpu"]
 FORMS: tuple[Form, ...] = ("cpu", "gpu")
@@ -32,16 +33,19 @@ def ensemble_name(model: str, view: int) -> str:
 
 
 def build_repository(package: Package, form: Form) -> dict[str, bytes]:
-    """Paths and contents. In the GPU form, backbones run on Triton's own ONNX Runtime backend."""
+    """Paths and contents. In the GPU form, backbones run on Triton's own ONNX Runtime backend.
+
+    That backend knows nothing of tiles, so a tiled view has the CPU form in both.
+    """
     files: dict[str, bytes] = {}
-    for view in range(len(package.card.views)):
+    for view, card in enumerate(package.card.views.values()):
         ensemble = _Ensemble(package, view, files)
         ensemble.add_python("preprocess", "Preprocess", {"frame": "frame"}, {"pixels": "pixels"})
         fused: dict[str, str] = {}
         for member in range(len(package.card.members)):
             graph, source = package.files[f"member-{member}.onnx"], {"pixels": "pixels"}
             own = {"heads.npz": package.files[f"view-{view}.npz"]}
-            if form == "gpu":
+            if form == "gpu" and not is_tiled(card.size):
                 features = {"features": f"features_{member}"}
                 on_gpu = {"backend": "onnxruntime", "instance_group": [{"kind": "KIND_GPU"}]}
                 ensemble.add(f"backbone{member}", source, features, {"model.onnx": graph}, **on_gpu)
