@@ -1,6 +1,7 @@
 """Large drawn frames: a brushed, punched sheet with dust on it, a printed label that changes, and one small pit."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -9,12 +10,17 @@ import numpy as np
 from sightgate.imaging.overlay import encode_jpeg, encode_png
 from sightgate.rules.verdict import GOOD
 from sightgate.runtime.preprocess import Size
-from sightgate.simulator.parts import Drawing
 
 # Left, top, right and bottom, as shares of the sheet.
 LABEL = (0.08, 0.1, 0.3, 0.22)
 _PIXELS_A_HOLE, _PIXELS_A_SPECK = 120_000, 40_000
 _FINE = 4
+
+
+@dataclass(frozen=True)
+class Drawing:
+    pixels: np.ndarray
+    mask: np.ndarray
 
 
 def draw_sheet(
@@ -66,3 +72,7 @@ def write_sheets(root: Path, splits: Mapping[str, Mapping[str, int]], size: Size
                 if label != GOOD:
                     mask = encode_png(255 * drawing.mask.astype(np.uint8))
                     (root / "ground_truth" / label / f"{name}_mask.png").write_bytes(mask)
+
+
+def rectangle(left, top, right, bottom):
+    return ((left, top), (right, top), (right, bottom), (left, bottom))

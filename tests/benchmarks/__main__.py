@@ -12,6 +12,7 @@ from tests.benchmarks import (
     bound,
     domain,
     explanations,
+    frames,
     learning,
     memory,
     modalities,
@@ -38,13 +39,14 @@ SECTIONS = {
     "modalities": modalities.voids,
     **domain.SECTIONS,
     **explanations.SECTIONS,
+    **frames.SECTIONS,
     **learning.SECTIONS,
     **monitors.SECTIONS,
     **pixels.SECTIONS,
     **retraining.SECTIONS,
     **tuning.SECTIONS,
 }
-NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", "modalities", *monitors.SECTIONS}
+NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", "modalities", *frames.SECTIONS, *monitors.SECTIONS}
 
 
 def processor():

@@ -48,20 +48,22 @@ class Aligner:
         """The 2 x 3 matrix from shares of the reference to shares of the frame. None if they do not match."""
         small = resized(frame, self._levels[-1][0])
         grey = small if small.ndim == 2 else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        back, matched = np.linalg.inv(self._search(grey)), None
+        placement, matched = self._search(grey), None
         for size, edges, counts in self._levels:
-            start = between(back, size, size).astype(np.float32)
+            # The refinement cannot start from more than a quarter turn, so it gets a frame that is turned back.
+            undone, start = between(np.linalg.inv(placement), size, size), np.eye(2, 3, dtype=np.float32)
+            seen, inside = (cv2.warpAffine(image, undone, size) for image in (_edges(grey, size), np.ones_like(counts)))
             try:
                 correlation, found = cv2.findTransformECC(
-                    _edges(grey, size), edges, start, cv2.MOTION_EUCLIDEAN, _UNTIL, counts, 1
+                    edges, seen, start, cv2.MOTION_EUCLIDEAN, _UNTIL, counts & inside, 1
                 )
             except cv2.error:  # it did not converge
                 break
             # Parts differ in their fine detail, so the finest level that still matches has the last word.
             if not correlation >= LEAST_CORRELATION:
                 break
-            back = matched = _as_shares(found, size)
-        return None if matched is None else np.linalg.inv(matched)[:2]
+            placement = matched = placement @ _as_shares(found, size)
+        return None if matched is None else matched[:2]
 
     def _search(self, grey: MatLike) -> Floats:
         """Every turn at its best shift, by cross-correlation."""
