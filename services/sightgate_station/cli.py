@@ -14,6 +14,7 @@ from sightgate_station.commands import (
     models,
     monitoring,
     record,
+    regions,
     retraining,
     running,
 )
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (running, models, retraining, learning, explaining, monitoring, record, evidence, access):
+for commands in (running, models, regions, retraining, learning, explaining, monitoring, record, evidence, access):
     app.add_typer(commands.app)
 
 _EXTRAS = dict.fromkeys(("captum", "torch", "timm", "onnx", "onnxscript"), "train")
