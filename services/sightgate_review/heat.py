@@ -13,6 +13,8 @@ MAP_SIDE = 1024
 MOST_SPOTS = 9
 # Low, because a part is held at odds far below even.
 _FAINTEST_SPOT = 0.02
+# Of a patch: a defect near its edge reaches into the next one.
+_SPILL = 0.25
 
 
 def map_png(heat: Floats) -> str:
@@ -25,13 +27,12 @@ def map_png(heat: Floats) -> str:
     return base64.b64encode(encode_png(np.ascontiguousarray(levels))).decode()
 
 
-def spots_of(heat: Floats) -> list[tuple[float, float, float, float]]:
+def spots_of(heat: Floats) -> list[list[float]]:
     """Regions of patches with half the peak or more, the hottest first: left, top, right and bottom as shares."""
     is_hot = heat >= max(_FAINTEST_SPOT, heat.max(initial=0) / 2)
     regions, count = ndimage.label(is_hot, np.ones((3, 3)))
     peaks = np.asarray(ndimage.maximum(heat, regions, range(1, count + 1)))
-    boxes, (rows, columns) = ndimage.find_objects(regions), heat.shape
-    return [
-        (across.start / columns, down.start / rows, across.stop / columns, down.stop / rows)
-        for down, across in (boxes[number] for number in np.argsort(-peaks, kind="stable")[:MOST_SPOTS])
-    ]
+    boxes = ndimage.find_objects(regions)
+    hottest = (boxes[number] for number in np.argsort(-peaks, kind="stable")[:MOST_SPOTS])
+    corners = np.reshape([(across.start, down.start, across.stop, down.stop) for down, across in hottest], (-1, 4))
+    return list(((corners + _SPILL * np.array([-1, -1, 1, 1])) / np.tile(heat.shape[::-1], 2)).tolist())

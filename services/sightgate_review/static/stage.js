@@ -144,10 +144,8 @@ export class Stage {
         this.hasHeat && pressed("Propose", "G"),
         pressed("Clear", "C"),
       ],
-      h("span.grow"),
       this.panes.length > 1 && pressed("View", "V"),
-      this.spots.length > 0 && pressed(this.#spot < 0 ? counted(this.spots.length, "spot") : `${this.#spot + 1} of ${this.spots.length}`, "Z"),
-      zoomButtons(this.keys),
+      zoomButtons(this.keys, this.spots.length > 0 && pressed(this.#spot < 0 ? counted(this.spots.length, "spot") : `${this.#spot + 1} of ${this.spots.length}`, "Z")),
     );
     for (const pane of this.views.length > 1 ? this.panes : []) {
       const isGroup = pane.views.length > 1;

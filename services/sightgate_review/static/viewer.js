@@ -20,8 +20,8 @@ export const zoomKeys = (each) => ({
   ArrowDown: () => each((viewer) => viewer.nudge(0, 1)),
 });
 
-export const zoomButtons = (keys) =>
-  h("span.row", Object.assign(button("−", keys["-"]), { ariaLabel: "Zoom out" }), Object.assign(button("+", keys["+"]), { ariaLabel: "Zoom in" }), button("Fit", keys[0], "", "0"));
+export const zoomButtons = (keys, ...more) =>
+  h("span.row.zoom", more, Object.assign(button("−", keys["-"]), { ariaLabel: "Zoom out" }), Object.assign(button("+", keys["+"]), { ariaLabel: "Zoom in" }), button("Fit", keys[0], "", "0"));
 
 export class Viewer {
   #tiles = new Map();

@@ -138,7 +138,6 @@ function refresh() {
     Object.entries(TOOLS).map(([tool, [label, key]]) => pressed(label, key, settings.tool === tool)),
     h("span.quiet", "to"),
     Object.entries(KINDS).map(([kind, [label, key]]) => pressed(label, key, settings.kind === kind)),
-    h("span.grow"),
     Object.assign(button("Delete", keys.Delete), { disabled: areas.selected < 0 }),
     Object.assign(pressed("Undo", "U"), { disabled: !areas.canUndo }),
     zoomButtons(keys),
