@@ -64,4 +64,4 @@ def _sample(
 def guess_bit_depth(samples: Sequence[Sample]) -> int:
     """As training does, but from a few photos. A 12-bit one would otherwise be black."""
     few = samples[:: max(1, len(samples) // _SURVEYED)][:_SURVEYED]
-    return infer_bit_depth(survey(few, {}, 16, "Reading", SILENT))
+    return infer_bit_depth(survey(few, {}, {}, 16, "Reading", SILENT))
