@@ -55,7 +55,7 @@ class Aligner:
             seen, inside = (cv2.warpAffine(image, undone, size) for image in (_edges(grey, size), np.ones_like(counts)))
             try:
                 correlation, found = cv2.findTransformECC(
-                    edges, seen, start, cv2.MOTION_EUCLIDEAN, _UNTIL, counts & inside, 1
+                    edges, seen, start, cv2.MOTION_EUCLIDEAN, _UNTIL, counts * inside, 1
                 )
             except cv2.error:  # it did not converge
                 break
