@@ -70,7 +70,7 @@ def examples(model, flanges):
 
 @pytest.fixture(scope="session")
 def two_views(train, once):
-    """A set in which each defect shows in one view only, and its model's folder."""
+    """Photos and X-rays, of which one shows each defect, and its model's folder."""
     data = once("view-photos", write_view_set)
     return data, once("views", lambda folder: train(data, folder, pattern="{part}_{view}"))
 

@@ -19,6 +19,7 @@ from sightgate.rules.access import Role
 from sightgate.rules.judge import Evidence, MemberAnswer
 from sightgate.settings import PlantSettings
 from sightgate.simulator.parts import Defect, draw_part
+from sightgate.simulator.xray import PHOTO, VOID, XRAY, draw_modalities
 from sightgate_review.accounts import registry
 from sightgate_review.signin import open_session
 
@@ -70,16 +71,20 @@ def png_header(width, height):
 
 
 def write_view_set(root, views=("top", "bottom"), seed=5):
-    """Each defect shows in one view only."""
+    """Each defect shows in one view only. `bottom` is an X-ray, aligned with `top`, and its defect is a void."""
     rng = np.random.default_rng(seed)
     layout = [("train", "good", 50), ("train", "defective", 24), ("test", "good", 20), ("test", "defective", 10)]
     for split, label, count in layout:
         for number in range(count):
-            for side, view in enumerate(views):
-                defect = Defect.RUST if label == "defective" and number % len(views) == side else None
-                pixels = draw_part(rng, defect, side=SIDE).pixels
-                pixels = pixels if view == "top" else np.ascontiguousarray(255 - pixels[:112])
-                write(root / split / label / f"{split}{label}{number:02}_{view}.png", encode_png(pixels))
+            showing = views[number % len(views)] if label == "defective" else None
+            both = draw_modalities(rng, {"top": Defect.RUST, "bottom": VOID}.get(showing, "good"), side=SIDE)
+            drawn = {"top": both[PHOTO], "bottom": both[XRAY]}
+            for view in views:
+                drawing = drawn.get(view) or draw_part(rng, Defect.RUST if view == showing else None, side=SIDE)
+                name = f"{label}/{split}{label}{number:02}_{view}.png"
+                write(root / split / name, encode_png(drawing.pixels))
+                if view == showing:
+                    write(root / "ground_truth" / name, encode_png(drawing.mask.astype(np.uint8) * 255))
 
 
 def evidence(score=-5.0, label=None, members=None, **changes):

@@ -113,7 +113,7 @@ def print_model(model: "Model", folder: object) -> None:
         facts.append(("Held-out AUROC", f"{card.training.held_out_auroc:.4f}"))
     print_facts(facts)
     out.print()
-    out.print(_counts("Held-out images", card.training.held_out_outcomes))
+    out.print(_counts(f"Held-out {'images' if len(card.views) == 1 else 'parts'}", card.training.held_out_outcomes))
     if card.aim.cost_ratio is None and not card.aim.fence and not card.bound.meets(card.aim.max_escape_rate):
         needs = f"It needs {card.aim.parts_needed} defective parts, and there are {card.bound.parts}."
         out.print(f"\nThe aim is not shown to be met. {needs}", style="yellow", soft_wrap=True)

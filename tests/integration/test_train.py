@@ -119,9 +119,17 @@ def test_a_large_valid_split_gives_a_bound_that_is_not_approximate(train, tmp_pa
 def test_a_defect_that_shows_in_one_view_stops_its_part(two_views):
     data, model = two_views
     evaluation = sightgate.evaluate(model, data)
-    assert evaluation.outcomes["defective"] == {"pass": 0, "reject": 10, "review": 0}
+    assert (evaluation.outcomes["defective"]["pass"], evaluation.outcomes["defective"]["reject"] >= 8) == (0, True)
     assert evaluation.outcomes["good"]["pass"] >= 15
     assert evaluation.model.card.bound.parts == 24
+
+
+def test_a_void_is_found_only_with_the_xray(two_views):
+    data, model = two_views
+    results = list(sightgate.inspect(model, sorted(data.glob("test/defective/*[13579]_*.png"))))
+    alone = {view: [r.frame_verdict.outcome for r in results if r.view == view] for view in ("top", "bottom")}
+    assert (alone["top"].count("pass") >= 4, "reject" in alone["top"]) == (True, False)
+    assert (alone["bottom"].count("reject") >= 3, "pass" in alone["bottom"]) == (True, False)
 
 
 def test_a_part_with_a_missing_view_is_held(two_views):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 from sightgate.rules.verdict import GOOD
 
@@ -33,7 +34,14 @@ class Sample:
         return replace(self, label=GOOD) if good else self
 
 
-def presentations(samples: Sequence[Sample], *, by_view: bool) -> list[tuple[str, int]]:
+class _Shot(Protocol):
+    @property
+    def part(self) -> str: ...
+    @property
+    def view(self) -> str: ...
+
+
+def presentations(samples: Sequence[_Shot], *, by_view: bool) -> list[tuple[str, int]]:
     """Each sample's part and shot number. A part's first shots of all views were taken together, and so on."""
     shots: Counter[tuple[str, str]] = Counter()
     keys = []

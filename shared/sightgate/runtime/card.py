@@ -46,7 +46,7 @@ class TrainingRecord:
     good_folders: list[str]
     pattern: str | None
     augmentations: list[str]
-    # How the frames fared when scored by heads that had not seen their part: {"good": {"pass": 97, ...}, ...}
+    # How the parts' shots fared when scored by heads that had not seen their part: {"good": {"pass": 97, ...}, ...}
     held_out_outcomes: dict[str, dict[str, int]]
     held_out_auroc: float | None
 

@@ -1,6 +1,6 @@
 """Held-out readings to calibration, limits and the outcomes that they would have given."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from sightgate.arrays import Flags
+from sightgate.data.sample import presentations
 from sightgate.rules.aim import Aim, EscapeBound
-from sightgate.rules.judge import Limits, judge_frame
+from sightgate.rules.judge import Limits, judge_frame, judge_part
 from sightgate.rules.verdict import GOOD, Outcome, Verdict
 from sightgate.runtime.fusion import Fusion
 from sightgate.runtime.heads import Reading
@@ -33,15 +34,25 @@ class Assessment:
         return [judge_frame(o.evidence, self.limits[o.view]) for o in self.observations]
 
     def outcomes(self) -> dict[str, dict[str, int]]:
-        counts = Counter((o.label, v.outcome) for o, v in zip(self.observations, self.verdicts(), strict=True))
+        counts: Counter[tuple[str, Outcome]] = Counter()
+        for label, frames in self._shots():
+            verdicts = [(o.view, judge_frame(o.evidence, self.limits[o.view])) for o in frames]
+            counts[label, judge_part(verdicts, [o.view for o in frames]).outcome] += 1
         labels = sorted({label for label, _ in counts})
         return {label: {outcome.value: counts[label, outcome] for outcome in Outcome} for label in labels}
 
     def auroc(self) -> float | None:
-        defective = [o.label != GOOD for o in self.observations]
-        if len(set(defective)) < 2:
+        shots = self._shots()
+        if len(set(defective := [label != GOOD for label, _ in shots])) < 2:
             return None
-        return float(roc_auc_score(defective, [o.evidence.defect_score for o in self.observations]))
+        return float(roc_auc_score(defective, [max(o.evidence.defect_score for o in frames) for _, frames in shots]))
+
+    def _shots(self) -> list[tuple[str, list[Observation]]]:
+        """The views that are judged together, with their label. A defect need not show in each."""
+        together = defaultdict(list)
+        for seen, key in zip(self.observations, presentations(self.observations, by_view=True), strict=True):
+            together[key].append(seen)
+        return [(next((o.label for o in own if o.label != GOOD), GOOD), own) for own in together.values()]
 
 
 def assess(

@@ -80,7 +80,8 @@ def find_frames_that_show_defects(
 ) -> dict[str, Flags]:
     """A defective part need not show its defect in every view.
 
-    Marks say which of its frames do. With none, its most novel view does, and any other that stands out.
+    Marks say which of its frames do. With none, the view that is most novel for it and for its class does, and any
+    other that stands out.
     """
     shows = {view: np.array([frame.sample.defective for frame in data.frames]) for view, data in views.items()}
     if len(views) == 1 or any(defective.all() for defective in shows.values()):
@@ -94,14 +95,18 @@ def find_frames_that_show_defects(
             ]
         )
         good = scores[~shows[view]]
+        deviations = (scores - good.mean()) / (good.std() + 1e-9)
+        labels = np.array([frame.sample.label for frame in data.frames])
+        of_class = {label: deviations[labels == label].mean() for label in set(labels)}
         for number in np.flatnonzero(shows[view]).tolist():
-            frame = data.frames[number]
-            deviations = (scores[number] - good.mean()) / (good.std() + 1e-9)
-            by_part[frame.sample.part].append((frame.marked_pixels > 0, deviations, view, number))
+            frame, own = data.frames[number], deviations[number]
+            by_part[frame.sample.part].append(
+                (frame.marked_pixels > 0, own + of_class[labels[number]], view, own, number)
+            )
     for frames in by_part.values():
-        any_marked, _, best_view, _ = max(frames)
-        for marked, deviations, view, number in frames:
-            shows[view][number] = marked if any_marked else view == best_view or deviations > 3
+        any_marked, _, best_view, *_ = max(frames)
+        for marked, _, view, own, number in frames:
+            shows[view][number] = marked if any_marked else view == best_view or own > 3
     return shows
 
 
