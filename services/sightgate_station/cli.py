@@ -10,6 +10,7 @@ from sightgate_station.commands import (
     access,
     evidence,
     explaining,
+    gpu,
     learning,
     models,
     monitoring,
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (running, models, regions, retraining, learning, explaining, monitoring, record, evidence, access):
+for commands in (running, models, regions, retraining, learning, explaining, monitoring, record, evidence, access, gpu):
     app.add_typer(commands.app)
 
 _EXTRAS = dict.fromkeys(("captum", "torch", "timm", "onnx", "onnxscript"), "train")

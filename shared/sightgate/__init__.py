@@ -1,6 +1,6 @@
 """Visual inspection that decides alone only where it has measured that it may.
 
-The public names load on first use, so that the command line starts quickly and only `train` needs torch.
+The public names load on first use, so that the command line starts quickly and only `train` and a GPU need torch.
 """
 
 import importlib
@@ -12,6 +12,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from sightgate.device.choice import load as load
     from sightgate.errors import SightgateError as SightgateError
     from sightgate.evaluation.evaluate import Evaluation as Evaluation
     from sightgate.evaluation.evaluate import evaluate as evaluate
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from sightgate.rules.verdict import Outcome as Outcome
     from sightgate.rules.verdict import Risk as Risk
     from sightgate.runtime.model import Model as Model
-    from sightgate.runtime.model import load as load
     from sightgate.training.train import train as train
 
 _HOMES = {
@@ -34,7 +34,7 @@ _HOMES = {
     "SightgateError": "errors",
     "evaluate": "evaluation.evaluate",
     "inspect": "inspection",
-    "load": "runtime.model",
+    "load": "device.choice",
     "train": "training.train",
 }
 

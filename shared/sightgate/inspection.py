@@ -10,6 +10,7 @@ from typing import Any
 from sightgate.arrays import Floats, Pixels
 from sightgate.data.manifest import Entry, read_manifest
 from sightgate.data.pattern import Identity, NamePattern
+from sightgate.device.choice import DeviceError, load
 from sightgate.errors import SightgateError, UnreadableImageError
 from sightgate.imaging.decode import check_bit_depth, read_image
 from sightgate.imaging.files import printable, walk_files
@@ -18,7 +19,7 @@ from sightgate.progress import SILENT, Progress
 from sightgate.rules.domain import FrameStats, check_domain, check_metadata
 from sightgate.rules.judge import Evidence, apply_policy, judge_frame, judge_part, unknown_view, unreadable
 from sightgate.rules.verdict import Outcome, Reason, Verdict, hold
-from sightgate.runtime.model import Model, Scored, load
+from sightgate.runtime.model import Model, Scored
 from sightgate.runtime.preprocess import measure, thumbnail
 
 AnyPath = str | os.PathLike[str]
@@ -112,6 +113,8 @@ def inspect_cases(
     given = [{name.lower() for name in declared} for declared in metadata.values()]
     if unchecked := [name for name in model.card.metadata if any(name not in names for names in given)]:
         progress.note(f"Not checked where it is not declared: the frames' {', '.join(unchecked)}.")
+    if model.engine:
+        progress.note(f"The model runs on {model.engine}.")
 
     def inspect_frame(frame: tuple[Path, str, Hashable]) -> Result:
         path, view, _ = frame
@@ -137,7 +140,10 @@ def _inspect_frame(model: Model, path: Path, view: str, bit_depth: int | None, m
         pixels = read_image(path, bit_depth or model.card.bit_depth)
     except UnreadableImageError as error:
         return result(hold(unreadable(error)))
-    verdict, scored, stats = _examine(model, pixels, view, metadata)
+    try:
+        verdict, scored, stats = _examine(model, pixels, view, metadata)
+    except DeviceError as error:
+        return result(hold(Reason("error", f"scoring failed: {error}")))
     if not scored.evidence.is_finite:
         return result(verdict)
     return replace(

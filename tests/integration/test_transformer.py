@@ -2,6 +2,7 @@ import numpy as np
 import timm
 import torch
 
+from sightgate.device.model import _network
 from sightgate.progress import SILENT
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.framing import Framing
@@ -23,6 +24,9 @@ def test_a_vision_transformer_exports_for_any_size_keeps_its_attention_and_can_b
     graph, pixels = Graph(member.graph, member.name), np.random.default_rng(0).integers(0, 256, (80, 144, 3), np.uint8)
     found = graph(torch.tensor(pixels).float()[None])[0].flatten(1).T
     assert np.allclose(found, Backbone(member.graph)(pixels), atol=1e-3)
+    tiles = torch.tensor(np.stack([pixels[::-1], pixels]))
+    assert np.allclose(_network(member.graph, "cpu", torch.float32)(tiles)[1].flatten(0, 1), found, atol=1e-3)
+    assert _network(member.graph, "meta", torch.float16)(tiles.to("meta")).shape[:3] == (2, 5, 9)
     assert (len(found), sum(step.kind == "Softmax" for step in graph.steps)) == (5 * 9, 2)
     frames, rng = training_frames(flanges), np.random.default_rng(0)
     tuned = Backbone(

@@ -3,8 +3,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sightgate.runtime.preprocess import PATCH
-from sightgate.runtime.tiles import RIM, TILE, WINDOW, spans, stitch, window_about
+from sightgate.runtime.preprocess import PATCH, Size
+from sightgate.runtime.tiles import RIM, TILE, WINDOW, cut, spans, stitch, window_about
 
 
 @given(st.integers(3, 3000))
@@ -22,13 +22,15 @@ def test_the_work_is_linear_in_the_length(patches):
 
 
 @settings(max_examples=20)
-@given(st.integers(3, 80), st.integers(3, 80))
+@given(st.integers(20, 100), st.integers(20, 100))
 def test_a_network_that_looks_no_farther_than_the_rim_shows_no_seams(rows, columns):
     def network(pixels):
         return cv2.blur(pixels[::PATCH, ::PATCH].astype(np.float32), (2 * RIM + 1,) * 2)
 
     pixels = np.random.default_rng(rows).integers(0, 256, (rows * PATCH, columns * PATCH, 3), np.uint8)
-    assert np.allclose(stitch(network, pixels), network(pixels), atol=1e-3)
+    tiles = cut(pixels)
+    assert len({tile.shape for tile in tiles}) == 1
+    assert np.allclose(stitch(map(network, tiles), Size.of(pixels)), network(pixels).reshape(-1, 3), atol=1e-3)
 
 
 @given(st.integers(3, 100), st.integers(0, 99))

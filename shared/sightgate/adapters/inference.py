@@ -7,6 +7,7 @@ from typing import Protocol
 
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.arrays import Pixels
+from sightgate.device.choice import DeviceError, open_model
 from sightgate.parallel import WORKERS
 from sightgate.runtime.model import Model, Scored
 
@@ -35,7 +36,7 @@ class Inference(Protocol):
 
 
 class LocalInference:
-    """In this process."""
+    """In this process, on its GPU if it has one."""
 
     workers = WORKERS
 
@@ -52,7 +53,7 @@ class LocalInference:
             return loaded
         with self._loading:
             if model not in self._models:
-                self._models[model] = Model(self._catalogue.package(model))
+                self._models[model] = open_model(self._catalogue.package(model))
             return self._models[model]
 
     def unload_all_but(self, wanted: Collection[str]) -> None:
@@ -64,4 +65,12 @@ class LocalInference:
         self._models.clear()
 
     def score(self, model: str, view: str, prepared: Pixels) -> Scored:
-        return self.load(model).score(prepared, view)
+        loaded = self.load(model)
+        try:
+            return loaded.score(prepared, view)
+        except DeviceError:
+            # The next frame loads it again, and the self-test says whether the GPU is still fit.
+            with self._loading:
+                if self._models.get(model) is loaded:
+                    del self._models[model]
+            raise

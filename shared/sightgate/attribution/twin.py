@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sightgate.attribution.subject import Subject
+from sightgate.device.search import as_tensors, patch_novelty
 from sightgate.errors import SightgateError
 from sightgate.runtime.fusion import MemberCalibration
 from sightgate.runtime.heads import TOP_PATCHES, Heads, PatchHead
@@ -22,10 +23,7 @@ class Member(torch.nn.Module):
         super().__init__()
         self.backbone, self.calibration = backbone, calibration
         self.finds_defects = isinstance(heads.classes, PatchHead)
-        self.head, self.novelty = (
-            {name: torch.tensor(array, dtype=torch.float32) for name, array in vars(head).items()}
-            for head in (heads.classes, heads.novelty)
-        )
+        self.head, self.novelty = as_tensors(heads.classes), as_tensors(heads.novelty)
         self.relu = torch.nn.ReLU()
         # (1, units, rows, columns) pass through here. What follows only pools and weighs them.
         self.last_layer = torch.nn.Identity()
@@ -39,12 +37,10 @@ class Member(torch.nn.Module):
 
     def _patch_units(self, features: Tensor) -> Tensor:
         """Every fold's hidden units, and then the novelty."""
-        head, novelty = self.head, self.novelty
+        head = self.head
         centred = features - head["centring"] * features.mean(dim=0)
         hidden = self.relu(centred @ head["hidden_weights"] + head["hidden_bias"])
-        points = (features - novelty["origin"]) @ novelty["whitening"]
-        squared = points.square().sum(dim=1) - 2 * (points @ novelty["coreset"] - novelty["half_norms"]).amax(dim=1)
-        return torch.cat([*hidden, 0.5 * squared.clamp(min=0).log1p()[:, None]], dim=1)
+        return torch.cat([*hidden, patch_novelty(self.novelty, features)], dim=1)
 
     def _log_odds(self, units: Tensor) -> Tensor:
         head, own = self.head, self.calibration

@@ -1,11 +1,13 @@
 """An exported backbone on ONNX Runtime."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import onnxruntime
 
 from sightgate.arrays import Floats, Pixels
 from sightgate.runtime.preprocess import Size
-from sightgate.runtime.tiles import is_tiled, stitch
+from sightgate.runtime.tiles import cut, stitch
 
 
 class Backbone:
@@ -20,8 +22,7 @@ class Backbone:
 
     def __call__(self, prepared: Pixels) -> Floats:
         """(height, width, 3) pixels to (patches, features), row by row."""
-        features = stitch(self._run, prepared) if is_tiled(Size.of(prepared)) else self._run(prepared)
-        return features.reshape(-1, features.shape[-1])
+        return stitch(self._run(cut(prepared)), Size.of(prepared))
 
-    def _run(self, pixels: Pixels) -> Floats:
-        return np.asarray(self._session.run(None, {"pixels": pixels[None]})[0][0])
+    def _run(self, tiles: Sequence[Pixels]) -> Iterator[Floats]:
+        return (np.asarray(self._session.run(None, {"pixels": tile[None]})[0][0]) for tile in tiles)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,8 @@ from sightgate.runtime.preprocess import Size
 SELF_TEST_TOLERANCE = 0.002
 
 _Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead, LayoutHead)
+# A prepared frame to each member's output.
+Reader = Callable[[Pixels], list[tuple[Reading, Maps]]]
 
 
 @dataclass(frozen=True)
@@ -36,32 +39,41 @@ class Scored:
 class Model:
     """Safe to share between threads. Loading one runs its self-test."""
 
+    # What runs it, in words, where that is not ONNX Runtime on the CPU.
+    engine: str | None = None
+
     def __init__(self, package: Package, backbone: Callable[[bytes], Backbone] = Backbone) -> None:
         self.package = package
         self.id = package.id
         self.card = package.card
         members = range(len(self.card.members))
         self._backbones = [backbone(package.files[f"member-{member}.onnx"]) for member in members]
-        self._heads: dict[str, list[Heads]] = {}
+        self._readers: dict[str, Reader] = {}
         for number, view in enumerate(self.card.views):
             arrays = package.arrays(f"view-{number}.npz")
-            self._heads[view] = [unpack_heads(arrays, member, self.card.knows_good) for member in members]
+            heads = [unpack_heads(arrays, member, self.card.knows_good) for member in members]
+            self._readers[view] = self._reader(heads)
             self._test(view, arrays["test_frames"], arrays["test_readings"])
 
     def score(self, prepared: Pixels, view: str) -> Scored:
-        outputs = [heads(run(prepared)) for run, heads in zip(self._backbones, self._heads[view], strict=True)]
-        return fuse(self.card.views[view].fusion, outputs, Size.of(prepared))
+        return fuse(self.card.views[view].fusion, self._readers[view](prepared), Size.of(prepared))
+
+    def _reader(self, heads: Sequence[Heads]) -> Reader:
+        return partial(_read, self._backbones, heads)
 
     def _test(self, view: str, frames: Pixels, expected: Floats) -> None:
-        found = _raw_readings(self._backbones, self._heads[view], frames)
+        found = _raw_readings(self._readers[view], frames)
         if not np.allclose(found, expected, rtol=SELF_TEST_TOLERANCE / 2, atol=SELF_TEST_TOLERANCE):
-            raise ModelError(
-                f"Model {self.id} fails its self-test on this machine: its stored frames score up to "
-                f"{np.abs(found - expected).max():.3f} away from where they were calibrated. "
-                "Retrain with --precision fp32, or use the ONNX Runtime release that it was trained with."
-            )
+            raise ModelError(self._failure(float(np.abs(found - expected).max())))
         if not (np.ptp(found[..., :-2], axis=2).max(axis=(0, 2)) > 0).all():
             raise ModelError(f"Model {self.id} fails its self-test: its dropout samples are all the same. Retrain it.")
+
+    def _failure(self, error: float) -> str:
+        return (
+            f"Model {self.id} fails its self-test on this machine: its stored frames score up to "
+            f"{error:.3f} away from where they were calibrated. "
+            "Retrain with --precision fp32, or use the ONNX Runtime release that it was trained with."
+        )
 
 
 def fuse(fusion: Fusion, outputs: Sequence[tuple[Reading, Maps]], size: Size) -> Scored:
@@ -72,7 +84,7 @@ def fuse(fusion: Fusion, outputs: Sequence[tuple[Reading, Maps]], size: Size) ->
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
-    """Load a model folder, check its files, and test it on this machine. Needs no network."""
+    """On the CPU. `sightgate.load` uses a GPU where there is one."""
     return Model(Package.read_folder(Path(folder)))
 
 
@@ -90,7 +102,7 @@ def pack_model(
             for name, array in vars(head).items()
         }
         arrays["test_frames"] = test_frames[view]
-        arrays["test_readings"] = _raw_readings(backbones, heads[view], test_frames[view])
+        arrays["test_readings"] = _raw_readings(partial(_read, backbones, heads[view]), test_frames[view])
         files[f"view-{number}.npz"] = pack_arrays(arrays)
     return files
 
@@ -103,7 +115,10 @@ def unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool)
     return Heads(classes, build(NoveltyHead, "novelty"), build(LayoutHead, "layout") if knows_good else None)
 
 
-def _raw_readings(backbones: Sequence[Backbone], heads: Sequence[Heads], frames: Pixels) -> Floats:
+def _read(backbones: Sequence[Backbone], heads: Sequence[Heads], prepared: Pixels) -> list[tuple[Reading, Maps]]:
+    return [member(run(prepared)) for run, member in zip(backbones, heads, strict=True)]
+
+
+def _raw_readings(read: Reader, frames: Pixels) -> Floats:
     """(frames, members, samples, logits and then novelty and layout)."""
-    readings = [[member(run(frame))[0] for run, member in zip(backbones, heads, strict=True)] for frame in frames]
-    return np.array([[reading.as_rows() for reading in frame] for frame in readings])
+    return np.array([[reading.as_rows() for reading, _ in read(frame)] for frame in frames])

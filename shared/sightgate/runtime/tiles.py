@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -19,16 +19,25 @@ def is_tiled(size: Size) -> bool:
     return math.prod(size.grid) > MOST_WHOLE
 
 
-def stitch(network: Callable[[Pixels], Floats], pixels: Pixels) -> Floats:
-    """The network's (rows, columns, features) for the whole frame. Each patch comes from one tile."""
-    grid, whole = Size.of(pixels).grid, None
-    for (rows, kept_rows), (columns, kept_columns) in itertools.product(*map(spans, grid)):
-        features = network(pixels[in_pixels(rows, columns)])
-        whole = np.empty((*grid, features.shape[-1]), features.dtype) if whole is None else whole
-        inner = (_within(kept_rows, rows), _within(kept_columns, columns))
-        whole[kept_rows, kept_columns] = features[inner]
+def cut(pixels: Pixels) -> list[Pixels]:
+    """The frame's tiles, all of one size. A small frame is its own tile."""
+    if not is_tiled(size := Size.of(pixels)):
+        return [pixels]
+    return [pixels[in_pixels(rows, columns)] for (rows, _), (columns, _) in itertools.product(*map(spans, size.grid))]
+
+
+def stitch(tiles: Iterable[Floats], size: Size) -> Floats:
+    """Each tile's (rows, columns, features) to the frame's (patches, features). Each patch comes from one tile."""
+    whole = None
+    if is_tiled(size):
+        places = itertools.product(*map(spans, size.grid))
+        for ((rows, kept_rows), (columns, kept_columns)), features in zip(places, tiles, strict=True):
+            whole = np.empty((*size.grid, features.shape[-1]), features.dtype) if whole is None else whole
+            whole[kept_rows, kept_columns] = features[_within(kept_rows, rows), _within(kept_columns, columns)]
+    else:
+        (whole,) = tiles
     assert whole is not None
-    return whole
+    return whole.reshape(-1, whole.shape[-1])
 
 
 def spans(patches: int) -> list[tuple[slice, slice]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sightgate.arrays import Floats, Pixels
+from sightgate.device.choice import TrainingBackbone
 from sightgate.imaging.files import write_whole
 from sightgate.runtime.backbone import Backbone
 
@@ -33,7 +34,7 @@ class FeatureCache:
             path.unlink(missing_ok=True)
 
 
-class _Remembering(Backbone):
+class _Remembering(TrainingBackbone):
     def __init__(self, graph: bytes, cache: FeatureCache, precision: str) -> None:
         super().__init__(graph)
         self._cache, self._precision, self._name = cache, precision, hashlib.sha256(graph).hexdigest()[:12]

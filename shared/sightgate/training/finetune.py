@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sightgate.arrays import Flags, Pixels
+from sightgate.device.choice import find_gpu
 from sightgate.errors import DataError, SightgateError
 from sightgate.parallel import stream_map
 from sightgate.progress import Progress
@@ -76,7 +77,7 @@ def fine_tune(
     if not knows_good and len(classes) < 3:
         raise DataError("Fine-tuning needs images of good parts, or of two classes or more.")
     steps = steps or int(np.clip(len(frames) / 4, FEWEST_STEPS, MOST_STEPS))
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = find_gpu() or "cpu"
     network = Graph(graph, "to fine-tune", device)
     names = {name for node in model.graph.node if node.op_type in _LEARNING for name in node.input}
     weights = {name: w for name, w in network.constants.items() if name in names and w.is_floating_point() and w.ndim}

@@ -11,6 +11,7 @@ import numpy as np
 
 from sightgate.arrays import Flags
 from sightgate.data.duplicates import SEEN_FILE
+from sightgate.device.choice import TrainingBackbone
 from sightgate.errors import SightgateError
 from sightgate.progress import Progress
 from sightgate.rules.aim import Aim
@@ -48,7 +49,7 @@ class Plan:
     pattern: str | None = None
     augment: Sequence[Sweep] = ()
     metadata: dict[str, list[str]] = field(default_factory=dict)
-    backbone: Callable[[bytes], Backbone] = Backbone
+    backbone: Callable[[bytes], Backbone] = TrainingBackbone
     # Parts that the backbones have learnt from, which would flatter any limit.
     tuned: Collection[str] = ()
     # By view: heads to continue from.

@@ -1,4 +1,4 @@
-"""A member's ONNX graph, run step by step in torch, so that the served weights have gradients."""
+"""A member's ONNX graph, run step by step in torch, so that the served weights have gradients and a GPU."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -79,7 +79,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "AveragePool": lambda x, **o: functional.avg_pool2d(
         x, count_include_pad=bool(o["count_include_pad"]), **_window(o)
     ),
-    "Cast": lambda x, to, **_: x.to({onnx.TensorProto.FLOAT: torch.float32, onnx.TensorProto.INT64: torch.int64}[to]),
+    "Cast": lambda x, to, **_: x.to(to),
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Conv": _conv,
     "DequantizeLinear": _dequantise,
@@ -108,12 +108,15 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 class _Step(torch.nn.Module):
     """One node. It holds its constant inputs, and is called with the others."""
 
-    def __init__(self, node: onnx.NodeProto, constants: Mapping[str, Tensor | None]) -> None:
+    def __init__(self, node: onnx.NodeProto, constants: Mapping[str, Tensor | None], floats: torch.dtype) -> None:
         super().__init__()
         self.kind, self.output = node.op_type, node.output[0]
         self.inputs = [name for name in node.input if name not in constants]
         self._arguments, self._constants = list(node.input), constants
         self._options = {given.name: helper.get_attribute_value(given) for given in node.attribute}
+        if self.kind == "Cast":
+            types = {onnx.TensorProto.FLOAT: floats, onnx.TensorProto.INT64: torch.int64}
+            self._options["to"] = types[self._options["to"]]
 
     def forward(self, *inputs: Tensor) -> Any:
         given = iter(inputs)
@@ -128,27 +131,34 @@ class _Activation(_Step, torch.nn.ReLU):
 class Graph(torch.nn.Module):
     """(1, height, width, 3) pixels, as floats, to (1, features, rows, columns)."""
 
-    def __init__(self, content: bytes, name: str, device: torch.device | None = None) -> None:
+    def __init__(self, content: bytes, name: str, device: str = "cpu", floats: torch.dtype = torch.float32) -> None:
         super().__init__()
         graph = onnx.load_from_string(content).graph
         _join_silus(graph)
         if unknown := {node.op_type for node in graph.node} - set(_OPERATORS):
             raise SightgateError(
-                f"The member {name} has no gradients here, because it uses {', '.join(sorted(unknown))}. "
+                f"The member {name} has no gradients and no GPU here, because it uses {', '.join(sorted(unknown))}. "
                 "The heat map, LIME, SHAP and training the heads need none."
             )
         stored = {item.name: torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer}
-        # Whole numbers are shapes and axes, which are worked out on the host.
-        self.constants = {key: item.to(device) if item.is_floating_point() else item for key, item in stored.items()}
+        # Shapes, axes and single numbers stay on the host: a CUDA graph cannot read them back from the device.
+        self.constants = {
+            key: item.to(device, floats) if item.is_floating_point() and item.ndim else item
+            for key, item in stored.items()
+        }
         # An optional input that is left out has an empty name.
         constants = {"": None} | self.constants
-        self.steps = [(_Activation if node.op_type in _ACTIVATIONS else _Step)(node, constants) for node in graph.node]
+        self.steps = [
+            (_Activation if node.op_type in _ACTIVATIONS else _Step)(node, constants, floats) for node in graph.node
+        ]
+        self._last_reader = {name: step for step in self.steps for name in step.inputs}
         self._hookable = torch.nn.ModuleList(self.steps)
 
     def forward(self, pixels: Tensor) -> Tensor:
         values = {"pixels": pixels}
         for step in self.steps:
             values[step.output] = step(*(values[name] for name in step.inputs))
+            values = {name: value for name, value in values.items() if self._last_reader.get(name) is not step}
         return values["features"].permute(0, 3, 1, 2)
 
 
@@ -159,3 +169,6 @@ def _join_silus(graph: onnx.GraphProto) -> None:
         if node.op_type == "Mul" and gated.get(node.input[1]) == node.input[0]:
             node.op_type = "Silu"
             del node.input[1]
+    read = {name for node in graph.node for name in node.input}
+    for node in [node for node in graph.node if node.op_type == "Sigmoid" and node.output[0] not in read]:
+        graph.node.remove(node)
