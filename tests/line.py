@@ -6,7 +6,7 @@ import math
 import numpy as np
 import sqlalchemy as sql
 
-from sightgate.adapters import lines, queries
+from sightgate.adapters import changeovers, lines, queries
 from sightgate.adapters.tables.ledger import outbox
 from sightgate.events.convert import evidence_to_wire, outcome_from_wire, signature_to_wire, timestamp
 from sightgate.events.topics import EVENT_TYPES
@@ -40,6 +40,12 @@ class Line:
     def use(self, audit_rate=0, audit_minimum=0, **settings):
         self.release = self.publish(audit_rate=audit_rate, audit_minimum=audit_minimum, **settings)
         lines.register(self.plant.database, self.release)
+        if product := settings.get("product"):
+            changeovers.order(self.plant.database, self.name, product, "reviewer-1")
+            lines.register(self.plant.database, self.release)
+            with self.plant.database.reading() as connection:
+                ordered = changeovers.latest(connection, self.name)
+            changeovers.conclude(self.plant.database, self.name, ordered)
 
     def next_part(self, at=1000.0):
         self.inspection, self.plant.now = f"{self.name}{next(self._numbers)}", at
@@ -50,6 +56,7 @@ class Line:
             id=f"{self.inspection}{view}{shot}",
             inspection=self.inspection,
             line=self.name,
+            product=self.release.recipe.product,
             part=f"part-{self.inspection}",
             view=view,
             recipe=recipe or self.release.version,

@@ -48,18 +48,20 @@ class Stream:
         return [(n * BLOCK, found) for n, block in enumerate(self.blocks(), 1) for found in watch.step(block, terms)]
 
     def decisions(self, release, times, view="main"):
-        line = release.recipe.line
+        line, product = release.recipe.line, release.recipe.product
         for number, (at, outcome, row) in enumerate(zip(times, self.outcomes.tolist(), self.values, strict=True)):
-            name, stamp = f"{line}-{view}-{number}", timestamp(at)
+            name, stamp = f"{release.recipe.scope}-{view}-{number}", timestamp(at)
             result = pb.FrameResult(
-                frame=pb.Frame(id=name, line=line, view=view, recipe=release.version, captured_at=stamp),
+                frame=pb.Frame(
+                    id=name, line=line, product=product, view=view, recipe=release.version, captured_at=stamp
+                ),
                 outcome=outcome,
                 stats=pb.FrameStats(brightness=row[BRIGHTNESS], sharpness=row[SHARPNESS]),
                 evidence=pb.Evidence(defect_score=row[SCORE], novelty=row[NOVELTY]),
                 signature=signature_to_wire(np.stack([row[FEATURE:]] * 2)),
             )
             stamps = {"line": line, "recipe": release.version, "model": release.recipe.model, "decided_at": stamp}
-            yield pb.Decision(inspection=name, revision=1, outcome=outcome, frames=[result], **stamps)
+            yield pb.Decision(inspection=name, revision=1, outcome=outcome, frames=[result], product=product, **stamps)
 
 
 def record(database, events):

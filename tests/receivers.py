@@ -12,7 +12,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from tests.helpers import eventually
 
 SECRET = "whsec_" + "c2lnaHRnYXRl" * 4
-RESULT = ("ResultReady", "Ok", "ResultEvaluation", "ResultId", "PartId", "JobId")
+RESULT = ("ResultReady", "Ok", "ResultEvaluation", "ResultId", "PartId", "JobId", "ProductId")
 
 
 class Mes(http.server.ThreadingHTTPServer):

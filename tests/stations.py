@@ -26,6 +26,8 @@ def backend_for(way, request, state):
 
 @contextlib.contextmanager
 def running(backend, recipe, *more_services, **options):
-    station = Station(backend, [recipe], services=("ingest", "odd", "inference", "decision", *more_services), **options)
+    """`recipe` may be a list of them."""
+    recipes = recipe if isinstance(recipe, list) else [recipe]
+    station = Station(backend, recipes, services=("ingest", "odd", "inference", "decision", *more_services), **options)
     with entered(station.running()):
         yield station

@@ -38,7 +38,7 @@ class MqttReceiver:
         # A gate must hear of a part only once, and the run before this one may have told it.
         if notice.position > max(self._signalled, feed.head_at_start) and notice.is_for_the_gate:
             outcome = await feed.outcome_at_gate(notice)
-            signal = {name: message[name] for name in ("inspection", "line", "part", "deadline")}
+            signal = {name: message[name] for name in ("inspection", "line", "product", "part", "deadline")}
             if notice.is_for_the_gate:
                 # At most once and not retained, so that no broker keeps it for later.
                 session.publish(f"{self._topic}/gate", signal | {"ok": outcome is Outcome.PASS, "outcome": outcome}, 0)

@@ -32,6 +32,8 @@ class Bridge:
         self, recipes: Sequence[Recipe], database: Database, outbox: Outbox, is_ready: Callable[[str], bool]
     ) -> None:
         self._database, self._outbox, self._is_ready = database, outbox, is_ready
+        # A line's products have the same outputs.
+        recipes = list({recipe.line: recipe for recipe in recipes}.values())
         self._receivers = {
             Feed(database, recipe.line, name): make()
             for recipe in recipes
@@ -43,6 +45,7 @@ class Bridge:
         self._feeds = [*self._receivers, *(feed for feeds in self._servers.values() for feed in feeds)]
         self._lines = {feed.line for feed in self._feeds}
         self._fired = {recipe.line for recipe in recipes if recipe.cameras and not recipe.trigger.input}
+        self._changing = {recipe.line for recipe in recipes if recipe.product}
         self._news = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -70,7 +73,7 @@ class Bridge:
     @contextlib.asynccontextmanager
     async def _sending(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(ThreadPoolExecutor(2 * len(self._feeds) + 2))
+        loop.set_default_executor(ThreadPoolExecutor(3 * len(self._feeds) + 2))
         async with contextlib.AsyncExitStack() as stack:
             work: list[Callable[[], Coroutine[None, None, None]]] = [self._follow]
             work.append(partial(every, POLL_SECONDS, "saving the bookmarks", partial(save_all, self._feeds)))
@@ -80,13 +83,18 @@ class Bridge:
 
                 handshakes = [
                     handshake.Handshake(
-                        feed, partial(self._is_ready, feed.line), self._outbox, takes_triggers=feed.line in self._fired
+                        feed,
+                        partial(self._is_ready, feed.line),
+                        self._database,
+                        self._outbox,
+                        takes_triggers=feed.line in self._fired,
+                        has_products=feed.line in self._changing,
                     )
                     for feed in feeds
                 ]
                 await stack.enter_async_context(opcua.serving(settings, handshakes))
                 work += [
-                    chore for each in handshakes for chore in (each.beat, each.offer_results, each.pass_on_triggers)
+                    chore for each in handshakes for chore in (each.beat, each.offer_results, each.pass_on_requests)
                 ]
             tasks = [asyncio.create_task(chore()) for chore in work]
             self._loop = loop

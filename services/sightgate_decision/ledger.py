@@ -10,6 +10,7 @@ from sightgate.adapters.database import Database
 from sightgate.adapters.retry import ConflictError
 from sightgate.adapters.tables.ledger import inspections
 from sightgate.events.convert import outcome_from_wire, seconds
+from sightgate.events.products import is_product_known
 from sightgate.v1 import events_pb2 as pb
 
 _MOST_OVERDUE_AT_ONCE = 500
@@ -58,6 +59,8 @@ class Ledger:
             "due": due,
             "expires_as": None if needed else outcome_from_wire(state.outcome).value,
             "decided_at": seconds(state.decided_at),
+            "product": state.product if is_product_known(state) else None,
+            "unscored_since": None if all(result.outcome for result in state.frames) else seconds(state.captured_at),
             "state": state.SerializeToString(),
         }
         if not loaded_at:

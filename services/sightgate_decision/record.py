@@ -43,7 +43,7 @@ class Record:
             return known
         # The earliest frame sets the clock, in whatever order they come.
         if not state.frames or convert.seconds(frame.deadline) < convert.seconds(state.deadline):
-            state.line, state.part, state.recipe = frame.line, frame.part, frame.recipe
+            state.line, state.product, state.part, state.recipe = frame.line, frame.product, frame.part, frame.recipe
             state.captured_at.CopyFrom(frame.captured_at)
             state.deadline.CopyFrom(frame.deadline)
         self.changed = True
@@ -146,6 +146,7 @@ class Record:
                     id=f"recall-{state.inspection}-{state.revision}",
                     kind="recall",
                     line=state.line,
+                    product=state.product,
                     inspection=state.inspection,
                     text=f"Part {state.part} passed, but its outcome is now {revision.verdict.outcome}. Fetch it back.",
                     raised_at=state.decided_at,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from sightgate.adapters.catalogue import Release
 from sightgate.adapters.retry import until_it_works
 from sightgate.data.pattern import NamePattern
 from sightgate.errors import UnreadableImageError
@@ -30,9 +31,7 @@ class _Version(NamedTuple):
 
 class FolderSource:
     def __init__(self, intake: Intake, line: str, folder: Path, clock: Callable[[], float] = time.time) -> None:
-        release = intake.lines[line]
-        pattern = release.recipe.pattern or (release.card.training.pattern if release.card else None)
-        self._pattern = NamePattern(pattern) if pattern else None
+        self._pattern = pattern_of(intake.lines[line])
         self._intake, self._line, self._folder, self._clock = intake, line, folder, clock
         self.name = f"watching the folder of {line}"
         self._taken: dict[Path, _Version] = {}
@@ -59,12 +58,14 @@ class FolderSource:
             for path, version in fresh.items()
         }
         scanning = time.thread_time() - started
-        for path, (version, since) in sorted(self._settling.items(), key=lambda item: item[1][0].arrived):
-            if now - since >= SETTLE_SECONDS:
-                try:
-                    self._take(path, version, since)
-                except OverloadedError:
-                    break
+        settled = [item for item in self._settling.items() if now - item[1][1] >= SETTLE_SECONDS]
+        if settled:
+            self._pattern = pattern_of(self._intake.stamps.of(self._line, refresh=True)[1])
+        for path, (version, since) in sorted(settled, key=lambda item: item[1][0].arrived):
+            try:
+                self._take(path, version, since)
+            except OverloadedError:
+                break
         self._last_progress = time.monotonic()
         return scanning
 
@@ -99,6 +100,11 @@ class FolderSource:
             )
         self._taken[path] = version
         self._last_progress = time.monotonic()
+
+
+def pattern_of(release: Release) -> NamePattern | None:
+    pattern = release.recipe.pattern or (release.card.training.pattern if release.card else None)
+    return NamePattern(pattern) if pattern else None
 
 
 def _version_of(path: Path) -> _Version | None:

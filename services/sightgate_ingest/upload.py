@@ -7,11 +7,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 
-from sightgate.adapters.web import NO_ZERO_BYTE, Reviewer, Sender
+from sightgate.adapters import changeovers
+from sightgate.adapters.catalogue import Release
+from sightgate.adapters.web import NO_ZERO_BYTE, Anyone, Id, Product, Reviewer, Sender, change_product
 from sightgate.rules.access import Identity
 from sightgate_ingest.cameras.rig import Rig
 from sightgate_ingest.intake import Arrival, Intake, KeyReusedError, OverloadedError, Receipt
@@ -28,6 +30,7 @@ async def _announced(
     request: Request,
     part: _Name = None,
     view: _Name = None,
+    product: _Name = None,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
 ) -> Arrival:
     """All but the content."""
@@ -38,6 +41,7 @@ async def _announced(
         line=line,
         part=part or "",
         view=view,
+        product=product,
         content=b"",
         captured_at=time.time(),
         key=idempotency_key or uuid.uuid4().hex,
@@ -65,6 +69,18 @@ def camera_routes(intake: Intake, spool: Spool, rigs: Mapping[str, Rig]) -> APIR
             raise HTTPException(404, f"There is no line {line!r} with cameras.")
         with _refusals():
             return _located(await asyncio.wrap_future(rigs[line].fire(part or "")), response)
+
+    @routes.get("/lines/{line}/product")
+    def product_in_force(who: Anyone, line: Id) -> dict[str, Any]:
+        _check_line(who, line)
+        with intake.database.reading() as connection:
+            return changeovers.describe(connection, line)
+
+    @routes.put("/lines/{line}/product")
+    async def change_over(who: Sender, line: Id, product: Product, response: Response) -> dict[str, Any]:
+        """200 means that every frame sent from now on is judged as this product. 202 means that it is still loading."""
+        _check_line(who, line)
+        return await change_product(intake.database, line, product, who, response)
 
     return routes
 
@@ -96,14 +112,19 @@ def case_routes(current_intake: Callable[[], Intake]) -> APIRouter:
 async def _accept(intake: Intake, arrival: Arrival, request: Request, take: Callable[[Arrival], Receipt]) -> Receipt:
     if arrival.line not in intake.lines:
         raise HTTPException(404, f"There is no line {arrival.line!r}. The lines are: {', '.join(intake.lines)}.")
-    views = intake.lines[arrival.line].views
-    if len(views) > 1 and (not arrival.part or arrival.view not in views):
-        raise HTTPException(422, f"Give ?part=ID&view=NAME, with one of the views {', '.join(views)}.")
+    if not _fits(arrival, release := intake.lines[arrival.line]) and not arrival.case:
+        _, release = await asyncio.to_thread(intake.stamps.of, arrival.line, refresh=True)
+    if not _fits(arrival, release):
+        raise HTTPException(422, f"Give ?part=ID&view=NAME, with one of the views {', '.join(release.views)}.")
     part = arrival.part or hashlib.sha256(arrival.key.encode()).hexdigest()[:12]
     content = await _read_body(request)
     whole = replace(arrival, part=part, is_named=bool(arrival.part), key=f"upload:{arrival.key}", content=content)
     with _refusals():
         return await asyncio.to_thread(take, whole)
+
+
+def _fits(arrival: Arrival, release: Release) -> bool:
+    return len(release.views) == 1 or (bool(arrival.part) and arrival.view in release.views)
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ def alerts_of(
             id=f"{found.kind}-{digest}",
             kind=found.kind,
             line=line,
+            product=terms.product,
             view=terms.view,
             text=found.text,
             raised_at=timestamp(now),

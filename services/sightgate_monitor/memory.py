@@ -12,7 +12,7 @@ from sightgate.rules.monitors.block import BLOCK
 from sightgate.rules.monitors.pulse import Pulse
 from sightgate.rules.monitors.watch import Watch
 from sightgate.v1 import events_pb2 as pb
-from sightgate_monitor.observations import captured_at
+from sightgate_monitor.observations import Subject, captured_at, subject_of
 
 # The newest frames wait, so that those which they overtook can still take their place.
 HELD_BACK = 15
@@ -57,7 +57,7 @@ class CameraMemory:
         new = sorted((event for id, event in by_id.items() if id not in known), key=lambda e: captured_at(e.result))
         if new:
             self._connection.execute(observed.insert(), [{"frame": event.result.frame.id} for event in new])
-            rows = [self._camera | {"model": e.model, "result": e.result.SerializeToString()} for e in new]
+            rows = [self._row(subject_of(e)) | {"result": e.result.SerializeToString()} for e in new]
             self._connection.execute(unwatched.insert(), rows)
         return new
 
@@ -66,27 +66,30 @@ class CameraMemory:
         if not self._connection.execute(_WRITE_CAMERA, self._key() | values).rowcount:
             self._connection.execute(cameras.insert(), self._camera | values)
 
-    def take_blocks(self, model: str) -> list[list[pb.FrameResult]]:
+    def take_blocks(self, subject: Subject) -> list[list[pb.FrameResult]]:
         """Remove as many of the oldest waiting frames as fill blocks."""
-        count = self._connection.execute(_COUNT_WAITING, self._key(model)).scalar_one()
+        count = self._connection.execute(_COUNT_WAITING, self._key(subject)).scalar_one()
         if count < BLOCK + HELD_BACK:
             return []
-        rows = self._connection.execute(unwatched.select().where(_WAITING), self._key(model))
+        rows = self._connection.execute(unwatched.select().where(_WAITING), self._key(subject))
         waiting = [(pb.FrameResult.FromString(row.result), row.sequence) for row in rows]
         waiting.sort(key=lambda entry: (captured_at(entry[0]), entry[0].frame.id))
         results, taken = zip(*waiting[: (count - HELD_BACK) // BLOCK * BLOCK], strict=True)
         self._connection.execute(unwatched.delete().where(unwatched.c.sequence.in_(taken)))
         return [list(results[start : start + BLOCK]) for start in range(0, len(results), BLOCK)]
 
-    def watch(self, model: str) -> Watch:
-        state = self._connection.scalar(sql.select(watches.c.state).where(_WATCHED), self._key(model))
+    def watch(self, subject: Subject) -> Watch:
+        state = self._connection.scalar(sql.select(watches.c.state).where(_WATCHED), self._key(subject))
         return _WATCH.validate_json(state) if state else Watch()
 
-    def save_watch(self, model: str, watch: Watch) -> None:
+    def save_watch(self, subject: Subject, watch: Watch) -> None:
         values = {"state": _WATCH.dump_json(watch)}
-        if not self._connection.execute(watches.update().where(_WATCHED), self._key(model) | values).rowcount:
-            self._connection.execute(watches.insert(), self._camera | {"model": model} | values)
+        if not self._connection.execute(watches.update().where(_WATCHED), self._key(subject) | values).rowcount:
+            self._connection.execute(watches.insert(), self._row(subject) | values)
 
-    def _key(self, model: str | None = None) -> dict[str, Any]:
-        key = self._camera if model is None else self._camera | {"model": model}
+    def _row(self, subject: Subject) -> dict[str, Any]:
+        return self._camera | {"line": subject.scope, "model": subject.model}
+
+    def _key(self, subject: Subject | None = None) -> dict[str, Any]:
+        key = self._camera if subject is None else self._row(subject)
         return {f"the_{name}": value for name, value in key.items()}

@@ -4,12 +4,14 @@ import hashlib
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.errors import ModelError
 from sightgate.events.convert import seconds, signature_from_wire
+from sightgate.events.products import is_product_known, scope
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.rules.monitors.block import Block, Signals
 from sightgate.rules.monitors.watch import Terms
@@ -28,9 +30,23 @@ def observe(decision: pb.Decision) -> Iterator[pb.FrameObserved]:
         if not result.frame.is_case:
             observed = pb.FrameObserved(result=result, outcome=decision.outcome, model=decision.model)
             observed.result.ClearField("heat")
-            if is_late and not result.outcome:
+            if not is_product_known(decision):
+                # It still shows that the camera works.
+                observed.result.ClearField("outcome")
+            elif is_late and not result.outcome:
                 observed.result.outcome = pb.OUTCOME_REVIEW
             yield observed
+
+
+class Subject(NamedTuple):
+    """What a camera has a baseline for."""
+
+    scope: str
+    model: str
+
+
+def subject_of(event: pb.FrameObserved) -> Subject:
+    return Subject(scope(event.result.frame), event.model)
 
 
 def captured_at(result: pb.FrameResult) -> float:
@@ -77,4 +93,4 @@ def terms_of(catalogue: Catalogue, recipe: str, view: str) -> Terms:
     except ModelError:
         return Terms(view=view, settings=MonitorSettings(), ranges={})
     ranges = release.card.views[view].domain.ranges() if release.card and view in release.card.views else {}
-    return Terms(view=view, settings=release.recipe.monitor, ranges=ranges)
+    return Terms(view=view, settings=release.recipe.monitor, ranges=ranges, product=release.recipe.product or "")

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 
 import sqlalchemy as sql
 
+from sightgate.adapters import lines
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.database import Database
 from sightgate.adapters.monitor_queries import DEAD_SECONDS, HEARTBEAT_SECONDS
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.tables.monitor import cameras, heartbeat
+from sightgate.errors import ModelError
 from sightgate.events.topics import Subscription
 from sightgate.rules.monitors.pulse import LEAST_PATIENCE
 from sightgate.rules.monitors.watch import Terms
 from sightgate.v1 import events_pb2 as pb
 from sightgate_monitor.alerts import alerts_of
 from sightgate_monitor.memory import CameraMemory, forget_old_frames
-from sightgate_monitor.observations import block_of, captured_at, observe, picture_of, terms_of
+from sightgate_monitor.observations import block_of, captured_at, observe, picture_of, subject_of, terms_of
 
 _BATCH, _REST_SECONDS = 256, 0.25
 
@@ -67,14 +69,23 @@ def _take_pulse(memory: CameraMemory, line: str, frames: _Frames, now: float) ->
 
 def _watch(memory: CameraMemory, line: str, frames: _Frames, now: float) -> list[pb.AlertRaised]:
     alerts = []
-    for model, terms in {event.model: terms for event, terms in frames}.items():
-        if blocks := memory.take_blocks(model):
-            watch = memory.watch(model)
+    for subject, terms in {subject_of(event): terms for event, terms in frames}.items():
+        if blocks := memory.take_blocks(subject):
+            watch = memory.watch(subject)
             for results in blocks:
-                findings = watch.step(block_of(results, model), terms)
+                findings = watch.step(block_of(results, subject.model), terms)
                 alerts += alerts_of(findings, line, terms, captured_at=captured_at(results[-1]), now=now)
-            memory.save_watch(model, watch)
+            memory.save_watch(subject, watch)
     return alerts
+
+
+def _is_wanted(catalogue: Catalogue, recipe: str, view: str) -> bool:
+    """After a changeover, the product may have no use for a camera."""
+    try:
+        release = catalogue.release(recipe)
+    except ModelError:
+        return True
+    return view in release.views or not release.recipe.product
 
 
 def tick(database: Database, outbox: Outbox, catalogue: Catalogue) -> None:
@@ -82,16 +93,18 @@ def tick(database: Database, outbox: Outbox, catalogue: Catalogue) -> None:
     with database.reading() as connection:
         now, beat = database.now(connection), connection.scalar(sql.select(heartbeat.c.at))
         overdue = connection.execute(cameras.select().where(cameras.c.silent_at < now)).all()
+        running = lines.recipes(connection) if overdue else {}
     # Frames that came while no monitor ran may still be on their way.
     was_down = beat is None or now - beat > DEAD_SECONDS
     for camera in overdue:
         terms = terms_of(catalogue, camera.recipe, camera.view)
+        is_wanted = _is_wanted(catalogue, running.get(camera.line, camera.recipe), camera.view)
         with outbox.transaction() as (connection, alerts):
             memory = CameraMemory(database, connection, camera.line, camera.view)
             if memory.silent_at == camera.silent_at:
                 patience, at = memory.pulse.patience(terms.settings) or LEAST_PATIENCE, memory.pulse.captured_at
                 memory.save_pulse(camera.recipe, now + patience if was_down else None)
-                if not was_down:
+                if is_wanted and not was_down:
                     alerts += alerts_of([memory.pulse.silence(patience)], camera.line, terms, captured_at=at, now=now)
     if beat is None or abs(now - beat) >= HEARTBEAT_SECONDS:
         with database.transaction() as connection:

@@ -105,7 +105,7 @@ def _switch(work: Work, model: str, by: str, *, is_rollback: bool) -> None:
     work.connection.execute(releases.insert(), {**row, "base": line.base, "released_at": work.now})
     work.events.append(
         pb.ModelReleased(
-            line=line.name,
+            **line.about,
             model=model,
             replaces=line.model,
             approved_by=by,

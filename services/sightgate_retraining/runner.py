@@ -28,7 +28,7 @@ async def work_through_jobs(workshop: Workshop, folder: Path) -> None:
     """`folder` caches frames and features. Losing it costs only time."""
     while True:
         if job := await until_it_works("taking a job", partial(jobs.claim, workshop.database)):
-            await _supervise(workshop, job, folder / job.line)
+            await _supervise(workshop, job, folder / job.line.replace(":", "+"))
         else:
             await asyncio.sleep(POLL_SECONDS)
 
@@ -92,4 +92,6 @@ def _send_back(work: Work, version: Version, trained: Trained) -> None:
     for example in version.training:
         is_doubted = (example.part, example.label) in trained.doubted and example.source != "import"
         if is_doubted and work.connection.execute(first_time, {"inspection": example.id}).first():
-            work.events.append(pb.LabelDoubted(inspection=example.id, line=work.line.name, label=example.label))
+            work.events.append(
+                pb.LabelDoubted(inspection=example.id, line=work.line.release.recipe.line, label=example.label)
+            )

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import sqlalchemy as sql
 
-from sightgate.adapters import queries
+from sightgate.adapters import changeovers, queries
 from sightgate.adapters.database import upsert
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.tables.ledger import decisions
@@ -40,16 +40,15 @@ class Shadow:
         line = self._workshop.line(name)
         with self._workshop.database.reading() as connection:
             candidate = candidates.find(self._workshop, connection, line)
-            if candidate is None or candidate.state != candidates.SHADOW:
+            recipe = line.release.recipe
+            running = changeovers.latest(connection, recipe.line)
+            if candidate is None or candidate.state != candidates.SHADOW or running.product != (recipe.product or ""):
                 return 0
             is_done = sql.exists().where(
                 shadows.c.candidate == candidate.id, shadows.c.inspection == decisions.c.inspection
             )
-            live = (
-                (decisions.c.line == name)
-                & (decisions.c.revision == 1)
-                & (decisions.c.decided_at >= candidate.created_at)
-            )
+            since = max(candidate.created_at, running.ordered_at)
+            live = queries.is_of(**line.about) & (decisions.c.revision == 1) & (decisions.c.decided_at >= since)
             query = sql.select(decisions.c.inspection).where(live, ~is_done).order_by(decisions.c.decided_at)
             wanted = connection.scalars(query.limit(min(_AT_ONCE, line.settings.shadow_parts - len(candidate.shadow))))
             parts = queries.standing(connection, wanted.all())

@@ -34,7 +34,7 @@ def _cause(workshop: Workshop, connection: sql.Connection, line: Line) -> str | 
         cause = f"{new} new labels"
     elif settings.every_hours and workshop.database.now(connection) - since >= 3600 * settings.every_hours:
         cause = "the schedule"
-    elif settings.on_drift and _has_drifted(connection, line.name, since):
+    elif settings.on_drift and _has_drifted(connection, since, **line.about):
         cause = "a drift alert"
     else:
         return None
@@ -42,7 +42,9 @@ def _cause(workshop: Workshop, connection: sql.Connection, line: Line) -> str | 
     return None if candidate and candidate.state in (candidates.SHADOW, candidates.READY) else cause
 
 
-def _has_drifted(connection: sql.Connection, line: str, since: float) -> bool:
-    recent = sql.select(alerts.c.event).where(alerts.c.acknowledged_by == "", alerts.c.line == line)
+def _has_drifted(connection: sql.Connection, since: float, line: str, product: str) -> bool:
+    recent = sql.select(alerts.c.event).where(
+        alerts.c.acknowledged_by == "", alerts.c.line == line, alerts.c.product == product
+    )
     events = connection.scalars(recent.where(alerts.c.raised_at > since).limit(_MOST_ALERTS))
     return any(pb.AlertRaised.FromString(event).kind in _DRIFT for event in events)

@@ -40,6 +40,7 @@ def train_and_try(order: Order, progress: Progress) -> tuple[Trained, Evaluation
         strategy=order.strategy,
         aim=_aim(order),
         bit_depth=order.recipe.bit_depth,
+        regions=order.recipe.regions,
         cache=cache,
         scratch=order.folder,
         progress=progress,

@@ -7,10 +7,8 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from sightgate.adapters import chain, releases, resources
+from sightgate.adapters import chain, lines, releases, resources
 from sightgate.adapters.catalogue import Release
-from sightgate.adapters.tables.ledger import lines
-from sightgate.errors import NotFoundError
 from sightgate.retraining_settings import RetrainingSettings
 
 OWNER = "retraining"
@@ -18,12 +16,20 @@ OWNER = "retraining"
 
 @dataclass(frozen=True, kw_only=True)
 class Line:
+    """A line as it runs one product. Its other products are strangers to it."""
+
+    # The scope.
     name: str
-    # What ingest stamps on frames now.
+    # What ingest stamps on the product's frames.
     release: Release
     # The model that the recipe's file names, and the one that is in force. Empty for none.
     base: str
     model: str
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """How an event names it."""
+        return {"line": self.release.recipe.line, "product": self.release.recipe.product or ""}
 
     @property
     def settings(self) -> RetrainingSettings:
@@ -51,15 +57,11 @@ class Workshop(resources.Resources):
 
     def lines(self) -> list[Line]:
         with self.database.reading() as connection:
-            return [
-                self._of(connection, row) for row in connection.execute(lines.select().order_by(lines.c.line)).all()
-            ]
+            return [self._of(connection, row) for row in lines.all_products(connection) if row.is_offered]
 
     def _find(self, connection: sql.Connection, name: str) -> Line:
-        if row := connection.execute(lines.select().where(lines.c.line == name)).first():
-            return self._of(connection, row)
-        raise NotFoundError(f"There is no line {name!r}. A line exists once `sightgate serve` has run its recipe.")
+        return self._of(connection, lines.product(connection, name))
 
     def _of(self, connection: sql.Connection, row: sql.Row[Any]) -> Line:
-        model = releases.model_in_force(connection, row.line, row.base)
-        return Line(name=row.line, release=self.catalogue.release(row.recipe), base=row.base, model=model)
+        model = releases.model_in_force(connection, row.scope, row.base)
+        return Line(name=row.scope, release=self.catalogue.release(row.recipe), base=row.base, model=model)

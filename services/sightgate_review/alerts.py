@@ -25,8 +25,8 @@ def store(work: Work, alert: pb.AlertRaised) -> bool:
         return False
     at = seconds(alert.raised_at)
     row = {"id": alert.id, "line": alert.line, "action": alert.action, "raised_at": at, "acknowledged_by": ""}
-    work.connection.execute(alerts.insert(), row | {"event": alert.SerializeToString()})
-    details = {"alert": alert.id, "kind": alert.kind, "view": alert.view, "text": alert.text}
+    work.connection.execute(alerts.insert(), row | {"product": alert.product, "event": alert.SerializeToString()})
+    details = {"alert": alert.id, "kind": alert.kind, "product": alert.product, "view": alert.view, "text": alert.text}
     entry = chain.Entry(at=at, kind="alert", actor="", line=alert.line, inspection=alert.inspection, details=details)
     chain.log(work.connection, OWNER, entry)
     return True
@@ -46,8 +46,9 @@ def watch_monitor(desk: Desk, since: float) -> None:
                 work.events.append(alert)
 
 
-def raises_audit_rate(connection: sql.Connection, line: str) -> bool:
-    raising = sql.exists().where(_IS_OPEN, alerts.c.action == pb.ACTION_RAISE_AUDIT_RATE, alerts.c.line == line)
+def raises_audit_rate(connection: sql.Connection, line: str, product: str) -> bool:
+    own = (alerts.c.line == line) & (alerts.c.product == product)
+    raising = sql.exists().where(_IS_OPEN, alerts.c.action == pb.ACTION_RAISE_AUDIT_RATE, own)
     return bool(connection.scalar(sql.select(raising)))
 
 
@@ -55,7 +56,7 @@ def open_on(connection: sql.Connection, line: str) -> list[dict[str, Any]]:
     """The newest."""
     query = sql.select(alerts.c.event).where(_IS_OPEN, alerts.c.line == line).order_by(alerts.c.raised_at.desc())
     return [
-        {name: getattr(alert, name) for name in ("id", "kind", "view", "inspection", "text")}
+        {name: getattr(alert, name) for name in ("id", "kind", "product", "view", "inspection", "text")}
         | {
             "raised_at": alert.raised_at.ToJsonString(),
             "action": _ACTIONS.get(alert.action),

@@ -15,6 +15,7 @@ from sightgate.adapters.web import Note
 from sightgate.errors import NotFoundError, RefusedError, SightgateError
 from sightgate.events.convert import OUTCOME_TO_WIRE
 from sightgate.rules.access import Identity, Role
+from sightgate.rules.products import line_of
 from sightgate.rules.review import Step, settle
 from sightgate.rules.verdict import GOOD, Outcome
 from sightgate.v1 import events_pb2 as pb
@@ -132,12 +133,12 @@ def undo(desk: Desk, who: Identity, id: str) -> Taken:
         return Taken(id=entry.id, step=Step.AWAITS_SECOND, part=part)
 
 
-def clear_cause(desk: Desk, who: Identity, line: str, pile: str, until: float, *, reinspect: bool) -> int:
+def clear_cause(desk: Desk, who: Identity, scope: str, pile: str, until: float, *, reinspect: bool) -> int:
     """Reject, or send round again, the holds of one cause that the person knew of. They are never passed together."""
     cleared = 0
     while True:
-        with desk.writing(line) as work:
-            known = [table.c.pile == pile, table.c.line == line, table.c.opened_at <= until]
+        with desk.writing(scope) as work:
+            known = [table.c.pile == pile, table.c.line == scope, table.c.opened_at <= until]
             query = table.select().where(*known, items.is_free_for(who.name, work.now)).limit(_BATCH)
             if not (batch := work.connection.execute(query.with_for_update()).all()):
                 return cleared
@@ -154,7 +155,7 @@ def clear_cause(desk: Desk, who: Identity, line: str, pile: str, until: float, *
 
 
 def _entry(work: Work, kind: str, who: Identity, item: Item, details: dict[str, Any], saw: int = 0) -> chain.Entry:
-    about = {"line": item.line, "inspection": item.inspection, "revision": saw or item.revision}
+    about = {"line": line_of(item.line), "inspection": item.inspection, "revision": saw or item.revision}
     return chain.Entry(
         at=work.now, kind=kind, actor=who.name, outcome=details.get("outcome", ""), details=details, **about
     )

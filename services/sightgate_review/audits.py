@@ -10,6 +10,7 @@ from sightgate.adapters.catalogue import Release
 from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import audits
 from sightgate.events.convert import outcome_from_wire, seconds
+from sightgate.events.products import scope
 from sightgate.rules.review import audit_chance, audit_draw
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
@@ -18,26 +19,26 @@ from sightgate_review import alerts, items, tallies
 
 class Sampler:
     def __init__(self) -> None:
-        # By line, a shift that is known to have its minimum.
+        # By scope, a shift that is known to have its minimum.
         self._filled: dict[str, str] = {}
 
     def may_draw(self, decision: pb.Decision, release: Release) -> bool:
         """Most decisions are ruled out with no query."""
-        is_filled = not release.recipe.audit_minimum or self._filled.get(decision.line) == _shift(decision, release)
+        is_filled = not release.recipe.audit_minimum or self._filled.get(scope(decision)) == _shift(decision, release)
         most = audit_chance(release.recipe.audit_rate, is_raised=True, is_below_minimum=not is_filled)
         return audit_draw(decision.inspection) < most
 
     def draw(self, work: Work, decision: pb.Decision, release: Release) -> None:
-        connection, line, shift = work.connection, decision.line, _shift(decision, release)
-        is_short = tallies.one(connection, "shift", line, shift) < release.recipe.audit_minimum
+        connection, own, shift = work.connection, scope(decision), _shift(decision, release)
+        is_short = tallies.one(connection, "shift", own, shift) < release.recipe.audit_minimum
         if not is_short:
-            self._filled[line] = shift
-        is_raised = alerts.raises_audit_rate(connection, line)
+            self._filled[own] = shift
+        is_raised = alerts.raises_audit_rate(connection, decision.line, decision.product)
         chance = audit_chance(release.recipe.audit_rate, is_raised=is_raised, is_below_minimum=is_short)
         if audit_draw(decision.inspection) < chance:
             row = {"inspection": decision.inspection, "model": decision.model, "weight": 1 / chance}
             connection.execute(audits.insert(), row | {"outcome": outcome_from_wire(decision.outcome).value})
-            tallies.add(connection, "shift", line, {shift: 1})
+            tallies.add(connection, "shift", own, {shift: 1})
             items.open_item(work, decision, release, items.AUDIT, seconds(decision.decided_at))
 
 
@@ -54,7 +55,7 @@ def count_answer(work: Work, standing: pb.Decision) -> None:
     is_wrong = answer != audit.outcome if standing.decided_by and answer is not Outcome.REVIEW else None
     before = sums_of(audit, audit.is_wrong)
     changes = {name: value - before[name] for name, value in sums_of(audit, is_wrong).items()}
-    tallies.add(work.connection, "audit", standing.line, changes)
+    tallies.add(work.connection, "audit", scope(standing), changes)
     work.connection.execute(audits.update().where(audited).values(is_wrong=is_wrong))
 
 
@@ -82,12 +83,12 @@ def estimate(sums: Mapping[str, float], model: str, outcome: Outcome) -> dict[st
 
 
 def estimates(connection: sql.Connection, models: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-    """`models` are by line, and so is the result."""
+    """`models` are by scope, and so is the result."""
     sums = tallies.by_line(connection, "audit")
     return {
-        line: {
-            "escapes": estimate(sums[line], model, Outcome.PASS),
-            "false_rejects": estimate(sums[line], model, Outcome.REJECT),
+        own: {
+            "escapes": estimate(sums[own], model, Outcome.PASS),
+            "false_rejects": estimate(sums[own], model, Outcome.REJECT),
         }
-        for line, model in models.items()
+        for own, model in models.items()
     }

@@ -11,6 +11,7 @@ from sightgate.adapters.tables.review import items as table
 from sightgate.adapters.web import Id
 from sightgate.events.envelope import inspection_of
 from sightgate.rules.access import Identity
+from sightgate.rules.products import line_of
 from sightgate.rules.verdict import GOOD
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import claims, items, labels, tallies
@@ -28,21 +29,21 @@ class Choice(BaseModel):
     provenance: labels.Provenance
 
 
-def claim_sheet(desk: Desk, who: Identity, line: str) -> dict[str, Any]:
+def claim_sheet(desk: Desk, who: Identity, scope: str) -> dict[str, Any]:
     with desk.database.transaction() as connection:
-        now, release = desk.database.now(connection), desk.running_on(connection, line)
+        now, release = desk.database.now(connection), desk.release_for(connection, scope)
         waiting = table.select().where(
-            table.c.pile == items.COLLECT, table.c.line == line, items.is_free_for(who.name, now)
+            table.c.pile == items.COLLECT, table.c.line == scope, items.is_free_for(who.name, now)
         )
         rows = connection.execute(waiting.order_by(table.c.due).limit(SHEET).with_for_update(skip_locked=True)).all()
         connection.execute(table.update().where(table.c.id.in_([row.id for row in rows])), claims.lease(who, now))
-        parts, counts = queries.standing(connection, [row.inspection for row in rows]), labels.counts(connection, line)
+        parts, counts = queries.standing(connection, [row.inspection for row in rows]), labels.counts(connection, scope)
         majority = max(counts, key=counts.__getitem__, default=GOOD)
         return {
-            "classes": [GOOD, *labels.defect_classes(connection, line, release)],
+            "classes": [GOOD, *labels.defect_classes(connection, line_of(scope), release)],
             "counts": counts,
-            "provenances": queries.tallied(connection, "provenance", line),
-            "waiting": tallies.one(connection, "pile", line, items.COLLECT),
+            "provenances": queries.tallied(connection, "provenance", scope),
+            "waiting": tallies.one(connection, "pile", scope, items.COLLECT),
             "parts": [
                 {
                     "item": row.id,
@@ -65,19 +66,24 @@ def take_proposals(desk: Desk, proposals: Sequence[pb.LabelProposed]) -> None:
             connection.execute(waiting, rows)
 
 
-def proposals_for(desk: Desk, who: Identity, line: str) -> dict[str, str]:
+def proposals_for(desk: Desk, who: Identity, scope: str) -> dict[str, str]:
     """By item, for the person's sheet."""
-    mine = [table.c.pile == items.COLLECT, table.c.line == line, table.c.claimed_by == who.name, table.c.proposal != ""]
+    mine = [
+        table.c.pile == items.COLLECT,
+        table.c.line == scope,
+        table.c.claimed_by == who.name,
+        table.c.proposal != "",
+    ]
     with desk.database.reading() as connection:
         return {row.id: row.proposal for row in connection.execute(table.select().where(*mine))}
 
 
-def save_sheet(desk: Desk, who: Identity, line: str, choices: list[Choice]) -> int:
+def save_sheet(desk: Desk, who: Identity, scope: str, choices: list[Choice]) -> int:
     """Return how many were saved. Those that someone else has taken meanwhile are left to them."""
     chosen = {choice.item: choice for choice in choices}
-    with desk.writing(line) as work:
-        classes = labels.defect_classes(work.connection, line, desk.running_on(work.connection, line))
-        mine = [table.c.id.in_(chosen), table.c.line == line, table.c.pile == items.COLLECT]
+    with desk.writing(scope) as work:
+        classes = labels.defect_classes(work.connection, line_of(scope), desk.release_for(work.connection, scope))
+        mine = [table.c.id.in_(chosen), table.c.line == scope, table.c.pile == items.COLLECT]
         query = table.select().where(*mine, items.is_free_for(who.name, work.now))
         rows = work.connection.execute(query.with_for_update()).all()
         parts, entries = queries.standing(work.connection, [row.inspection for row in rows]), []
@@ -85,7 +91,7 @@ def save_sheet(desk: Desk, who: Identity, line: str, choices: list[Choice]) -> i
             classes.append(name := labels.spelled_as_known(chosen[row.id].label, classes))
             provenance = chosen[row.id].provenance
             labels.put(work, parts[row.inspection], labels.Label(name=name, provenance=provenance, by=who.name))
-            about = {"line": line, "inspection": row.inspection, "revision": row.revision}
+            about = {"line": line_of(scope), "inspection": row.inspection, "revision": row.revision}
             details = {"label": name, "provenance": provenance}
             entries.append(chain.Entry(at=work.now, kind="label", actor=who.name, details=details, **about))
         items.close(work, rows)

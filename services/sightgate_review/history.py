@@ -20,7 +20,7 @@ from sightgate.v1 import events_pb2 as pb
 PAGE = 50
 _EXPORT_PAGE = 1000
 _COLUMNS = ("decided_at", "line", "part", "inspection", "revision", "stands", "outcome", "label", "defect_score")
-_MORE_COLUMNS = ("reasons", "decided_by", "drives_gate", "model", "recipe", "captured_at")
+_MORE_COLUMNS = ("reasons", "decided_by", "drives_gate", "model", "recipe", "captured_at", "product")
 _LED_TO = (decisions.c.inspection == records.c.inspection) & (decisions.c.revision == records.c.revision + 1)
 _Text = Annotated[str, StringConstraints(max_length=1000, pattern=NO_ZERO_BYTE)]
 

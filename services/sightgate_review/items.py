@@ -12,6 +12,7 @@ from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import items
 from sightgate.errors import NotFoundError
 from sightgate.events.convert import reasons_from_wire
+from sightgate.events.products import scope
 from sightgate.rules.controller import NO_MODEL
 from sightgate.rules.review import equipment_cause, rank
 from sightgate.rules.verdict import Reason, Risk
@@ -62,16 +63,16 @@ def locked(work: Work, inspection: str) -> Item | None:
 
 
 def open_item(work: Work, decision: pb.Decision, release: Release, pile: str, since: float) -> Item:
-    row = {"id": uuid.uuid4().hex, "inspection": decision.inspection, "line": decision.line, "pile": pile}
+    row = {"id": uuid.uuid4().hex, "inspection": decision.inspection, "line": scope(decision), "pile": pile}
     state = {"revision": decision.revision, "is_blind": pile == AUDIT, "opened_at": work.now, "proposal": ""}
     order = ranked(decision, release, since, is_blind=pile == AUDIT)
-    tallies.add(work.connection, "pile", decision.line, {pile: 1})
+    tallies.add(work.connection, "pile", scope(decision), {pile: 1})
     insert = items.insert().values({**row, **state, **order, **UNCLAIMED, **UNANSWERED})
     return work.connection.execute(insert.returning(items)).one()
 
 
 def move(work: Work, moved: Sequence[Item], pile: str, **changes: Any) -> None:
-    """All of one line."""
+    """All of one scope."""
     if moved:
         work.connection.execute(items.update().where(_among(moved)).values(pile=pile, **changes))
         _recount(work, moved, {pile: len(moved)})

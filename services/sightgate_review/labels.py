@@ -1,4 +1,4 @@
-"""Each part's standing label, a line's classes, and the labelled parts that look most like another."""
+"""Each part's standing label, a product's classes, and the labelled parts that look most like another."""
 
 import json
 from collections import Counter
@@ -14,6 +14,8 @@ from sightgate.adapters.catalogue import Release
 from sightgate.adapters.resources import Work
 from sightgate.adapters.tables.review import labels
 from sightgate.events.convert import signature_from_wire
+from sightgate.events.products import is_product_known, scope
+from sightgate.rules.products import scope_of
 from sightgate.rules.verdict import GOOD
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import tallies
@@ -37,16 +39,16 @@ def put(work: Work, part: pb.Decision, label: Label | None) -> None:
     gone = labels.delete().where(labels.c.inspection == part.inspection).returning(labels.c.label, labels.c.provenance)
     for name, provenance in connection.execute(gone):
         classes[name], provenances[provenance] = -1, -1
-    if label:
+    if label and is_product_known(part):
         number = most_suspect(part)
-        row = {"inspection": part.inspection, "line": part.line, "label": label.name, "provenance": label.provenance}
+        row = {"inspection": part.inspection, "line": scope(part), "label": label.name, "provenance": label.provenance}
         frame = {"frame": number, "view": part.frames[number].frame.view, "signature": part.frames[number].signature}
         given = {"labelled_by": label.by, "labelled_at": work.now, "marks": json.dumps(label.marks)}
         connection.execute(labels.insert(), {**row, **frame, **given, "model": part.model})
         classes[label.name] += 1
         provenances[label.provenance] += 1
-    tallies.add(connection, "class", part.line, classes)
-    tallies.add(connection, "provenance", part.line, provenances)
+    tallies.add(connection, "class", scope(part), classes)
+    tallies.add(connection, "provenance", scope(part), provenances)
 
 
 def of_part(connection: sql.Connection, inspection: str) -> dict[str, Any] | None:
@@ -62,8 +64,9 @@ def most_suspect(part: pb.Decision) -> int:
     return order.index(max(order))
 
 
-def counts(connection: sql.Connection, line: str) -> dict[str, float]:
-    return queries.tallied(connection, "class", line)
+def counts(connection: sql.Connection, of: str) -> dict[str, float]:
+    """By class, for a scope."""
+    return queries.tallied(connection, "class", of)
 
 
 def defect_classes(connection: sql.Connection, line: str, release: Release) -> list[str]:
@@ -71,7 +74,8 @@ def defect_classes(connection: sql.Connection, line: str, release: Release) -> l
     known = sorted(
         {name for view in release.card.views.values() for name in view.fusion.classes} if release.card else ()
     )
-    return [name for name in dict.fromkeys([*known, *sorted(counts(connection, line))]) if name != GOOD]
+    given = counts(connection, scope_of(line, release.recipe.product))
+    return [name for name in dict.fromkeys([*known, *sorted(given)]) if name != GOOD]
 
 
 def spelled_as_known(name: str, classes: list[str]) -> str:
@@ -85,9 +89,9 @@ def similar(connection: sql.Connection, part: pb.Decision) -> list[dict[str, Any
     if not result.signature:
         return []
     candidates: list[sql.Row[Any]] = []
-    for name in counts(connection, part.line):
+    for name in counts(connection, scope(part)):
         columns = labels.c["inspection", "label", "provenance", "frame", "view", "signature", "model"]
-        query = sql.select(*columns).where(labels.c.line == part.line, labels.c.label == name)
+        query = sql.select(*columns).where(labels.c.line == scope(part), labels.c.label == name)
         candidates += [
             row
             for row in connection.execute(query.order_by(labels.c.labelled_at.desc()).limit(_COMPARED_PER_CLASS))

@@ -5,11 +5,12 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from sightgate.adapters import changeovers
 from sightgate.adapters import lines as switches
 from sightgate.adapters.catalogue import Release
 from sightgate.adapters.tables.ledger import decisions, lines
 from sightgate.adapters.tables.review import items as table
-from sightgate.errors import RefusedError
+from sightgate.errors import NotFoundError, RefusedError
 from sightgate.events.convert import timestamp
 from sightgate.events.public import decision_json
 from sightgate.rules.access import Identity
@@ -25,8 +26,9 @@ _LISTED = 6
 def all_lines(desk: Desk) -> list[dict[str, Any]]:
     with desk.database.reading() as connection:
         now, rows = desk.database.now(connection), connection.execute(lines.select().order_by(lines.c.line)).all()
-        estimates = audits.estimates(connection, {row.line: row.model for row in rows})
-        return [_line(desk, connection, row, now) | estimates[row.line] for row in rows]
+        scopes = {row.line: desk.catalogue.release(row.recipe).recipe.scope for row in rows}
+        estimates = audits.estimates(connection, {scopes[row.line]: row.model for row in rows})
+        return [_line(desk, connection, row, now) | estimates[scopes[row.line]] for row in rows]
 
 
 def _line(desk: Desk, connection: sql.Connection, row: sql.Row[Any], now: float) -> dict[str, Any]:
@@ -39,6 +41,7 @@ def _line(desk: Desk, connection: sql.Connection, row: sql.Row[Any], now: float)
     switched = {"by": row.switched_by, "at": timestamp(row.switched_at).ToJsonString(), "note": row.note}
     return {
         "line": row.line,
+        "changeover": changeovers.describe(connection, row.line),
         "model": row.model or None,
         "risk": policy and policy.risk,
         "bound": policy and str(policy.bound),
@@ -52,21 +55,23 @@ def _line(desk: Desk, connection: sql.Connection, row: sql.Row[Any], now: float)
 
 
 def queues(desk: Desk) -> list[dict[str, Any]]:
+    """Each product has its own, so `line` is a scope. A withdrawn product's are listed until they are empty."""
     with desk.database.reading() as connection:
         sizes, now = tallies.by_line(connection, "pile"), desk.database.now(connection)
         return [
-            {pile: sizes[row.line].get(pile, 0) for pile in (items.HOLD, items.ENGINEER, items.AUDIT, items.COLLECT)}
+            {pile: sizes[row.scope].get(pile, 0) for pile in (items.HOLD, items.ENGINEER, items.AUDIT, items.COLLECT)}
             | {
-                "line": row.line,
+                "line": row.scope,
                 **_what_a_case_needs(desk.catalogue.release(row.recipe)),
                 "has_model": bool(row.model),
                 "causes": [
                     cause | {"parts": size, "seen_at": now}
-                    for pile, size in sizes[row.line].items()
-                    if pile.startswith(items.CAUSE) and (cause := _cause(connection, row.line, pile))
+                    for pile, size in sizes[row.scope].items()
+                    if pile.startswith(items.CAUSE) and (cause := _cause(connection, row.scope, pile))
                 ],
             }
-            for row in connection.execute(lines.select().order_by(lines.c.line)).all()
+            for row in switches.all_products(connection)
+            if row.is_offered or sizes[row.scope]
         ]
 
 
@@ -75,8 +80,8 @@ def _what_a_case_needs(release: Release) -> dict[str, Any]:
     return {"views": release.views, "undeclared": {name: own for name, own in verified.items() if name not in declared}}
 
 
-def _cause(connection: sql.Connection, line: str, pile: str) -> dict[str, Any] | None:
-    of_pile = sql.select(table.c.inspection).where(table.c.pile == pile, table.c.line == line)
+def _cause(connection: sql.Connection, scope: str, pile: str) -> dict[str, Any] | None:
+    of_pile = sql.select(table.c.inspection).where(table.c.pile == pile, table.c.line == scope)
     if (inspection := connection.scalar(of_pile.order_by(table.c.due.desc()).limit(1))) is None:
         return None
     code, _, view = pile.removeprefix(items.CAUSE).partition("/")
@@ -87,7 +92,8 @@ def _cause(connection: sql.Connection, line: str, pile: str) -> dict[str, Any] |
 
 def switch_line(desk: Desk, who: Identity, line: str, note: str, *, stop: bool) -> None:
     with desk.database.transaction() as connection:
-        desk.running_on(connection, line)
+        if line not in switches.recipes(connection):
+            raise NotFoundError(f"There is no line {line!r}.")
         switches.switch(connection, line, stop=stop, by=who.name, note=note, at=desk.database.now(connection))
         if (line in switches.stopped(connection)) != stop:
             raise RefusedError("The line was switched by someone else at the same moment. Try again.")

@@ -104,6 +104,7 @@ def _escape_alert(work: Work, standing: pb.Decision) -> list[pb.AlertRaised]:
         id=f"escape-{standing.inspection}",
         kind="escape",
         line=standing.line,
+        product=standing.product,
         inspection=standing.inspection,
         text=f"The model passed part {standing.part}, and {standing.decided_by} found it defective.",
         raised_at=timestamp(work.now),
@@ -118,10 +119,10 @@ def tidy(desk: Desk) -> None:
         now = desk.database.now(connection)
         overdue = (table.c.pile == items.HOLD) & (table.c.due < now)
         left = (table.c.pile == items.OVERRIDE) & (table.c.claimed_until < now)
-        lines = connection.scalars(sql.select(table.c.line).where(overdue | left).distinct()).all()
-    for line in lines:
-        with desk.writing(line) as work:
-            of_line = table.select().where(table.c.line == line).limit(_MOST_OVERDUE_AT_ONCE).with_for_update()
+        scopes = connection.scalars(sql.select(table.c.line).where(overdue | left).distinct()).all()
+    for scope in scopes:
+        with desk.writing(scope) as work:
+            of_line = table.select().where(table.c.line == scope).limit(_MOST_OVERDUE_AT_ONCE).with_for_update()
             items.move(
                 work, work.connection.execute(of_line.where(overdue, table.c.claimed_until < now)).all(), items.ENGINEER
             )

@@ -1,4 +1,4 @@
-"""Running sums for each line."""
+"""Running sums for each scope: a line, or one of its products."""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -3,11 +3,13 @@
 from sightgate.v1 import events_pb2 as pb
 
 _HEADLINES = {
+    "alignment": "The part is not where the reference picture has it",
     "assist": "Yours to decide",
     "blur": "The picture is blurred",
     "borderline": "Too close to call",
     "bound_not_met": "The model is not yet trusted to pass parts alone",
     "brightness": "The lighting is wrong",
+    "changeover": "The line was changing product",
     "channels": "The camera's colour mode is wrong",
     "colour_cast": "The colours are off",
     "contrast": "The contrast is wrong",
@@ -38,9 +40,11 @@ _HEADLINES = {
     "unfamiliar": "The picture is unlike those that the model knows",
     "unknown_view": "The picture came from an unknown camera",
     "unreadable": "The picture cannot be read",
+    "wrong_product": "The part is of another product",
 }
 # For the causes whose own text names none.
 _REMEDIES = {
+    "changeover": "Present the parts again when the line runs their product.",
     "dead_letter": "Run `sightgate dead-letters` to see what failed.",
     "error": "Check the services' logs.",
     "late": "Check that every service is running and keeping up.",
@@ -49,6 +53,7 @@ _REMEDIES = {
     "stopped": "Put right what the line was stopped for, and resume it.",
     "unknown_view": "Check the camera's file names or upload address.",
     "unreadable": "Check the camera's file format and its connection.",
+    "wrong_product": "Change the line over, or correct what the sender names.",
 }
 
 

@@ -13,7 +13,7 @@ from string import Template
 
 from sightgate.connections import CameraSettings, OpcUa, Trigger
 from sightgate.errors import SightgateError
-from sightgate.recipe import STORED, Recipe, make_recipe, read_recipe
+from sightgate.recipe import STORED, Recipe, by_line, make_recipe, read_recipes
 from sightgate.runtime.card import ModelCard
 from sightgate.runtime.model import Model, load
 from sightgate_bridge.delivery import Receiver
@@ -50,10 +50,10 @@ def run_init(path: Path, line: str, model: Path | None, watch: Path | None) -> N
 
 def run_check(paths: Sequence[Path], state: Path = DEFAULT_STATE) -> None:
     """A station's `state` is read only for a model that is named by its id."""
-    recipes = list(map(read_recipe, paths))
-    checks = [(f"{recipe.line}: {name}", work) for recipe in recipes for name, work in _of_line(recipe, state)]
+    recipes = read_recipes(paths)
+    check_setup(None, recipes, ())
+    checks = [check for own in by_line(recipes).values() for check in _of_line(own, state)]
     checks += [(f"opcua {settings.url}", partial(_serve_opcua, settings)) for settings in servers(recipes)]
-    check_setup(None, [recipe.model_copy(update={"watch": None}) for recipe in recipes], ["ingest"])
     if is_plant():
         from sightgate_station.plant_checks import server_checks
 
@@ -69,14 +69,15 @@ def run_check(paths: Sequence[Path], state: Path = DEFAULT_STATE) -> None:
         raise SightgateError(f"{failed} of {len(checks)} checks failed.")
 
 
-def _of_line(recipe: Recipe, state: Path) -> Iterator[Check]:
-    yield "model", partial(_load_model, recipe, state)
+def _of_line(recipes: Sequence[Recipe], state: Path) -> Iterator[Check]:
+    for recipe in recipes:
+        yield f"{recipe.scope}: model", partial(_load_model, recipe, state)
+        for view, settings in recipe.cameras.items():
+            yield f"{recipe.scope}: cameras.{view}", partial(_take_frame, settings, recipe.trigger)
     if recipe.watch:
-        yield "watch", partial(_list_folder, recipe.watch)
-    for view, settings in recipe.cameras.items():
-        yield f"cameras.{view}", partial(_take_frame, settings, recipe.trigger)
+        yield f"{recipe.line}: watch", partial(_list_folder, recipe.watch)
     for name, make in receivers(recipe.outputs, recipe.line).items():
-        yield name, partial(_greet, make)
+        yield f"{recipe.line}: {name}", partial(_greet, make)
 
 
 def _load_model(recipe: Recipe, state: Path) -> str:

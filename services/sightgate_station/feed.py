@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sightgate.events.convert import verdict_from_wire
+from sightgate.events.products import scope
 from sightgate.events.public import decision_json
 from sightgate.events.topics import Subscription
 from sightgate.v1 import events_pb2 as pb
@@ -25,5 +26,5 @@ def feed(*, jsonl: bool) -> Subscription:
 
 def print_decision(decision: pb.Decision, remark: str = "") -> None:
     revision = f" (revision {decision.revision})" if decision.revision > 1 else ""
-    subject = f"{decision.line}: {decision.part}{revision}{remark}"
+    subject = f"{scope(decision)}: {decision.part}{revision}{remark}"
     terminal.print_verdict(subject, verdict_from_wire(decision), decision_json(decision)["defect_score"])

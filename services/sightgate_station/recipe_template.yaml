@@ -2,6 +2,8 @@
 # To use a setting, remove the # before it. Then run `sightgate check` on this file.
 
 line: $line
+# On a line that runs several products, each has a file like this one. See docs/products.md.
+#product: flange
 
 # A folder that `sightgate train` wrote, or the id:HEX that `sightgate model put` printed.
 # With none, every part is held, and people label it on the Collect page.

@@ -5,16 +5,18 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sightgate.adapters import lines
+from sightgate.adapters import changeovers, lines, queries
 from sightgate.adapters.frames import FrameReader
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.retry import every, retry, until_it_works
 from sightgate.events.topics import Subscription
 from sightgate.parallel import WORKERS, one_thread_per_frame
 from sightgate.recipe import Recipe
+from sightgate.rules.fairness import to_blame
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
 from sightgate_bridge.service import Bridge
@@ -28,7 +30,7 @@ from sightgate_ingest.alarms import Alarms
 from sightgate_ingest.cameras.rig import Rig
 from sightgate_ingest.folder import FolderSource
 from sightgate_ingest.following import Follower
-from sightgate_ingest.intake import Intake
+from sightgate_ingest.intake import Arrival, Intake
 from sightgate_monitor import service as monitor
 from sightgate_odd import service as odd
 from sightgate_retraining.service import Retraining
@@ -38,6 +40,7 @@ from sightgate_review import service as review
 from sightgate_review.desk import Desk
 from sightgate_station.backends import Backend
 from sightgate_station.lineup import SERVICES, check_setup, with_stored_model
+from sightgate_station.reloading import Reloader
 from sightgate_station.waiting import Waiters
 
 TICK_SECONDS = 0.1
@@ -74,31 +77,34 @@ class Station:
         if set(self._outboxes) & set(services):
             database.check()
         stored = [with_stored_model(backend, recipe) for recipe in recipes if "ingest" in services]
-        self._follower = Follower(stored, database, catalogue, backend.inference.load)
+        self._alarms, spooled = Alarms(self._outboxes["ingest"]), (backend.state or cache) / "spool"
+        # A line's products share its equipment.
+        equipped = {recipe.line: recipe for recipe in stored}
+        self.rigs = {line: Rig(own, self._keep, self._alarms) for line, own in equipped.items() if own.cameras}
+        self._follower = Follower(stored, database, catalogue, backend.inference.load, self._set_up)
         self.lines = self._follower.lines
+        self._reloader = Reloader(backend, recipes if "ingest" in services else (), self._follower)
         self.workshop = Workshop(
             database=database, store=store, catalogue=catalogue, outbox=self._outboxes["retraining"]
         )
         self._retraining = Retraining(self.workshop, (backend.state or cache) / "retraining")
         self.intake = Intake(self.lines, store, database, self._outboxes["ingest"], catalogue)
-        self._alarms, spooled = Alarms(self._outboxes["ingest"]), (backend.state or cache) / "spool"
         self.spool = spool.Spool(self.intake, self._alarms, spooled, spool_bytes, has_kafka=backend.state is None)
-        self.rigs = {recipe.line: Rig(recipe, self.spool.keep, self._alarms) for recipe in stored if recipe.cameras}
         self.desk = Desk(database=database, store=store, catalogue=catalogue, outbox=self._outboxes["review"])
-        watched = [(recipe.line, recipe.watch) for recipe in recipes if recipe.watch and "ingest" in services]
-        self._folders = [FolderSource(self.intake, line, folder) for line, folder in watched]
+        self._folders = [FolderSource(self.intake, line, own.watch) for line, own in equipped.items() if own.watch]
         self._requests = Requests(store, catalogue, frames)
         bridged = recipes if "bridge" in services else ()
         self._bridge = Bridge(bridged, database, self._outboxes["bridge"], self.is_ready)
+        per_frame = partial(replace, is_per_frame=True)
         self._handlers = {
             "ingest": [rig.subscription for rig in self.rigs.values()],
             # Before the other stages, so that it knows of a frame, and can hold it, even when the others are stuck.
             "decision": [decision.subscription(database, self._outboxes["decision"], catalogue)],
             "bridge": self._bridge.subscriptions,
-            "odd": [odd.subscription(catalogue, frames, WORKERS)],
-            "inference": [inference.subscription(catalogue, frames, backend.inference)],
+            "odd": [per_frame(odd.subscription(catalogue, frames, WORKERS))],
+            "inference": [per_frame(inference.subscription(catalogue, frames, backend.inference))],
             "review": [review.subscription(self.desk)],
-            "explanation": [explanation.subscription(store, frames), self._requests.subscription],
+            "explanation": [per_frame(explanation.subscription(store, frames)), self._requests.subscription],
             "monitor": monitor.subscriptions(database, self._outboxes["monitor"], catalogue),
         }
         self.decided = Waiters()
@@ -108,19 +114,20 @@ class Station:
         )
 
     def case_intake(self) -> Intake:
-        """For the lines as ingest last registered them, in this process or another."""
+        """For the lines and their products as ingest last registered them, in this process or another."""
         with self.backend.database.reading() as connection:
-            current = {
-                line: self.backend.catalogue.release(version) for line, version in lines.recipes(connection).items()
-            }
+            named = {row.scope: row.recipe for row in lines.all_products(connection)}
+            running = lines.recipes(connection)
+        current = {name: self.backend.catalogue.release(version) for name, version in (running | named).items()}
         return Intake(current, self.backend.store, self.backend.database, self.desk.outbox, self.backend.catalogue)
 
     def is_ready(self, line: str) -> bool:
         """As far as this process can tell, would a part be decided?"""
-        if self.stalled() or self.intake.overloaded or self.spool.is_full:
+        if self.stalled() or self.intake.is_refusing(line) or line in self.spool.full:
             return False
         with self.backend.database.reading() as connection:
-            return line not in lines.stopped(connection) and (line not in self.rigs or self.rigs[line].is_ready)
+            is_running = line not in lines.stopped(connection) and changeovers.latest(connection, line).is_done
+        return is_running and (line not in self.rigs or self.rigs[line].is_ready)
 
     def stalled(self) -> list[str]:
         return self.bus.stalled(STALLED_SECONDS) + [f.name for f in self._folders if f.is_stalled(STALLED_SECONDS)]
@@ -129,7 +136,8 @@ class Station:
     async def running(self) -> AsyncIterator[None]:
         """On leaving, finish what was accepted. What is left after DRAIN_SECONDS waits in the outbox."""
         # Every worker has a thread, so that a slow handler cannot starve the decision service.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * WORKERS + len(self._folders) + 32))
+        workers = sum(handler.most_workers for own in self._handlers.values() for handler in own)
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(workers + len(self._folders) + 32))
         one_thread_per_frame()
         async with self._bridge.running(), self._cameras_running(), self.bus.running(), asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore()) for service, chore in self._chores() if service in self.services]
@@ -163,7 +171,8 @@ class Station:
                 TICK_SECONDS,
                 partial(self._handlers["decision"][0].handle, [pb.Tick()]),
             ),
-            ("ingest", "following releases", 1, self._follower.follow),
+            ("ingest", "following releases and changeovers", 0.25, self._follower.follow),
+            ("ingest", "reading edited recipes", 1, self._reloader.look),
             *((service, "unloading models", 60, self._unload) for service in ("ingest", "inference")),
             ("ingest", "emptying the spool", 0.5, self.spool.catch_up),
             ("ingest", "raising alerts", 1, self._alarms.send),
@@ -186,10 +195,26 @@ class Station:
         ]
 
     async def _watch_load(self) -> None:
-        deciding = [handler for name in ("odd", "inference", "decision") for handler in self._handlers[name]]
         while True:
-            self.intake.overloaded = await retry("measuring the lag", partial(self.bus.is_overloaded, deciding))
+            self.intake.overloaded = await retry("measuring the lag", self._overloaded_lines)
             await asyncio.sleep(LOAD_SECONDS)
+
+    async def _overloaded_lines(self) -> set[str]:
+        scoring = await self.bus.load([*self._handlers["odd"], *self._handlers["inference"]])
+        deciding = await self.bus.load(self._handlers["decision"])
+        if scoring + deciding <= 1:
+            return set()
+        # It is the decision service that notes how long frames wait, so that is not known while it is far behind.
+        if deciding > 2:
+            return set(self.lines)
+        return to_blame(await asyncio.to_thread(queries.longest_waits, self.backend.database))
+
+    def _keep(self, arrival: Arrival) -> None:
+        self.spool.keep(arrival)
+
+    def _set_up(self, recipe: Recipe) -> None:
+        if recipe.line in self.rigs:
+            self.rigs[recipe.line].use(recipe)
 
     def _unload(self) -> None:
         with self.backend.database.reading() as connection:

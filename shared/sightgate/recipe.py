@@ -17,11 +17,12 @@ from sightgate.regions_file import Regions, read_regions
 from sightgate.retraining_settings import RetrainingSettings
 from sightgate.rules.aim import Aim
 from sightgate.rules.judge import Policy
+from sightgate.rules.products import scope_of
 from sightgate.rules.shifts import Shifts
 from sightgate.rules.verdict import Risk
 from sightgate.runtime.card import ModelCard
 
-_AS_WRITTEN = ("line", "model", "watch", "genicam", "username", "regions")
+_AS_WRITTEN = ("line", "product", "model", "watch", "genicam", "username", "regions")
 # Before a model's id, in place of a folder.
 STORED = "id:"
 
@@ -33,6 +34,7 @@ class Recipe(BaseModel):
 
     format: Literal[1] = 1
     line: Name
+    product: Name | None = None
     # A line with none holds every part, and collects labels.
     model: str | None = None
     views: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
@@ -61,6 +63,7 @@ class Recipe(BaseModel):
     monitor: MonitorSettings = MonitorSettings()
     retraining: RetrainingSettings = RetrainingSettings()
     outputs: Outputs = Outputs()
+    _origin: Path | None = None
 
     @model_validator(mode="after")
     def _trigger_fits_cameras(self) -> Self:
@@ -69,6 +72,15 @@ class Recipe(BaseModel):
         if self.trigger.input and (self.trigger.every_seconds or not all(c.genicam for c in self.cameras.values())):
             raise ValueError("a trigger's input needs GenICam cameras only, and no every_seconds")
         return self
+
+    @property
+    def origin(self) -> Path | None:
+        """The file or folder in which `read_recipes` would find it again."""
+        return self._origin
+
+    @property
+    def scope(self) -> str:
+        return scope_of(self.line, self.product)
 
     @property
     def shifts(self) -> Shifts:
@@ -80,6 +92,13 @@ class Recipe(BaseModel):
         aim = card.aim if risk is card.aim.risk else Aim(risk=risk)
         rate = self.max_escape_rate or aim.max_escape_rate
         return Policy(risk=risk, bound=card.bound, max_escape_rate=rate, accepted_by=self.accepted_by)
+
+
+def by_line(recipes: Sequence[Recipe]) -> dict[str, list[Recipe]]:
+    found: dict[str, list[Recipe]] = {}
+    for recipe in recipes:
+        found.setdefault(recipe.line, []).append(recipe)
+    return found
 
 
 def make_recipe(settings: Any, source: str, file: Path | None = None) -> Recipe:
@@ -122,13 +141,28 @@ def read_yaml(path: Path) -> Any:
         raise SightgateError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def read_recipe(path: Path) -> Recipe:
+def recipe_files(origin: Path) -> list[Path]:
+    if not origin.is_dir():
+        return [origin]
+    visible = (path for path in origin.iterdir() if not path.name.startswith("."))
+    if not (found := sorted(path for path in visible if path.suffix.lower() in (".yaml", ".yml"))):
+        raise SightgateError(f"The folder {origin} has no recipe. Their names end in .yaml or .yml.")
+    return found
+
+
+def read_recipes(origins: Sequence[Path]) -> list[Recipe]:
+    """Each is a file, or a folder of them."""
+    return [read_recipe(path, origin) for origin in origins for path in recipe_files(origin)]
+
+
+def read_recipe(path: Path, origin: Path | None = None) -> Recipe:
     """Folders are relative to the file."""
     if not isinstance(settings := read_yaml(path), dict):
         raise SightgateError(f"{path} is not a recipe. It needs lines like 'line: press-1' and 'model: FOLDER'.")
     if isinstance(regions := settings.get("regions"), str):
         settings["regions"] = read_regions(path.parent / regions)
     recipe = make_recipe(settings, str(path), path)
+    recipe._origin = origin or path
     watch = path.parent / recipe.watch if recipe.watch else None
     if recipe.model is not None and recipe.views:
         raise SightgateError(f"{path}: views is for a line with no model. A model knows its own views.")

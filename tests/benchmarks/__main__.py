@@ -12,6 +12,7 @@ from tests.benchmarks import (
     bound,
     domain,
     explanations,
+    flood,
     frames,
     learning,
     memory,
@@ -34,6 +35,7 @@ SECTIONS = {
     "speed": speed.per_frame,
     "fit": speed.fit,
     "station": station.throughput,
+    "flood": flood.beside_a_flood,
     "pages": pages.scaling,
     "bound": bound.simulate,
     "modalities": modalities.voids,
@@ -46,7 +48,16 @@ SECTIONS = {
     **retraining.SECTIONS,
     **tuning.SECTIONS,
 }
-NEED_DATA = set(SECTIONS) - {"memory", "station", "pages", "bound", "modalities", *frames.SECTIONS, *monitors.SECTIONS}
+NEED_DATA = set(SECTIONS) - {
+    "memory",
+    "station",
+    "flood",
+    "pages",
+    "bound",
+    "modalities",
+    *frames.SECTIONS,
+    *monitors.SECTIONS,
+}
 
 
 def processor():

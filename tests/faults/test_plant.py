@@ -86,8 +86,8 @@ import os
 from sightgate.adapters.kafka.bus import KafkaBus
 from sightgate_station.cli import main
 
-async def commit_and_die(bus, subscription, records):
-    bus._note_handled(subscription.name, records)
+async def commit_and_die(bus, name, _, batch):
+    bus._note_handled(name, batch)
     await bus._commit()
     os._exit(0)
 

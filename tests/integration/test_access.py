@@ -23,7 +23,8 @@ ALLOWED = {
     (
         *MACHINES,
         *PEOPLE,
-    ): "GET /lines/{line}/ready, GET /inspections/{inspection}, GET /static/{name}, GET /openapi.json",
+    ): "GET /lines/{line}/ready, GET /inspections/{inspection}, GET /static/{name}, GET /openapi.json, "
+    "GET /lines/{line}/product",
     ("viewer's token", *PEOPLE): "GET /, GET /review, GET /audit, GET /collect, GET /upload, GET /history, GET /part, "
     "GET /account, GET /models, GET /api/models, GET /api/reports/{job}, "
     "GET /people, GET /decisions, GET /objects/{key}, GET /api/lines, GET /api/queues, GET /api/history, "
@@ -34,12 +35,13 @@ ALLOWED = {
     (*PEOPLE[1:],): "POST /api/claims, POST /api/claims/keep, POST /api/parts/{inspection}/claim, "
     "POST /api/items/{item}/answer, POST /api/answers/{answer}/undo, POST /api/lines/{line}/causes, "
     "POST /api/lines/{line}/sheet, POST /api/lines/{line}/labels, POST /api/lines/{line}/cases, "
+    "POST /api/lines/{line}/changeover, "
     "POST /api/lines/{line}/stop, GET /api/lines/{line}/proposals, POST /api/lines/{line}/acknowledgements, "
     "POST /api/frames/{ref}/{number}/explanations/{method}",
     (*PEOPLE[2:],): "POST /api/lines/{line}/resume, POST /api/lines/{line}/training, "
     "DELETE /api/lines/{line}/training, POST /api/lines/{line}/approval, POST /api/lines/{line}/dismissal, "
     "POST /api/lines/{line}/waivers, POST /api/lines/{line}/rollback",
-    ("camera", *PEOPLE[2:]): "POST /lines/{line}/frames, POST /lines/{line}/triggers",
+    ("camera", *PEOPLE[2:]): "POST /lines/{line}/frames, POST /lines/{line}/triggers, PUT /lines/{line}/product",
     ("admin",): "GET /api/accounts, POST /api/accounts, PATCH /api/accounts/{name}, POST /api/accounts/{name}/link, "
     "POST /api/tokens, DELETE /api/tokens/{name}",
 }

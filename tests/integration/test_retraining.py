@@ -16,6 +16,7 @@ from sightgate.imaging.overlay import encode_png
 from sightgate.progress import SILENT
 from sightgate.rules.gates import Showing
 from sightgate.runtime.package import Package
+from sightgate.training.sources import Strategy
 from sightgate.v1 import events_pb2 as pb
 from sightgate_decision import retention
 from sightgate_ingest.following import Follower
@@ -25,6 +26,7 @@ from sightgate_retraining.datasets.building import build_version
 from sightgate_retraining.datasets.exchange import import_items
 from sightgate_retraining.datasets.files import fetch
 from sightgate_retraining.datasets.version import Version
+from sightgate_retraining.order import Order, carry_out
 from sightgate_retraining.shadow import Shadow
 from sightgate_retraining.status import status_of
 from sightgate_retraining.workshop import Workshop
@@ -136,6 +138,20 @@ def test_a_persons_marks_reach_training_at_the_frames_size(line, tmp_path):
     ).values()
     assert masked.draw(first.path, 128, 128)[32:64, 32:64].sum() == masked.draw(first.path, 128, 128).sum() == 32 * 32
     assert boxed.draw(second.path, 128, 128).sum() == 6
+
+
+@pytest.mark.parametrize("plant", ["folder and SQLite"], indirect=True)
+def test_the_recipes_regions_reach_training(line, tmp_path):
+    line.use(regions={"views": {"side": {}}})
+    for _ in range(6):
+        line.label("novel", "pass")
+    version, recipe = line.version(), line.workshop.line("a").release.recipe
+    items = fetch(line.plant.store, version.examples, tmp_path / "frames", SILENT)
+    order = Order(
+        recipe=recipe, strategy=Strategy.HEADS, start=line.package, version=version, items=items, folder=tmp_path
+    )
+    with pytest.raises(DataError, match="regions are drawn for the view 'side'"):
+        carry_out(order, SILENT)
 
 
 def test_labels_that_nobody_looked_at_stay_out_of_the_gate_set_and_a_doubted_one_returns(line):

@@ -152,6 +152,14 @@ def test_two_reviewers_must_agree_and_an_engineer_breaks_a_tie(line):
     ]
 
 
+@pytest.mark.parametrize("plant", ["folder and SQLite"], indirect=True)
+def test_frames_that_cannot_be_aligned_are_a_fault_of_the_equipment(line):
+    for _ in range(2):
+        line.part("alignment")
+    (cause,) = queue(line)["causes"]
+    assert (cause["parts"], "reference picture" in cause["headline"], queue(line)["hold"]) == (2, True, 0)
+
+
 def test_holds_with_one_cause_are_one_item_that_clears_only_what_the_person_knew_of(line):
     blurred, doubtful = [line.part("blur") for _ in range(3)], line.part("novel")
     (cause,) = queue(line)["causes"]

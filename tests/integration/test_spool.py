@@ -87,14 +87,14 @@ def test_with_kafka_down_the_spool_fills_then_refuses_with_an_alarm_and_loses_no
     with pytest.raises(OverloadedError):
         spool.keep(arrival("from a camera"))
     spool.catch_up()
-    assert spool.is_full
+    assert spool.full == {"a"}
     assert len(receipts) > 2
     events = []
     for _ in receipts:
         events += sent(plant)
         spool.catch_up()
     assert [event.frame.inspection for event in events] == [receipt.inspection for receipt in receipts]
-    assert not spool.is_full
+    assert not spool.full
     plant.alarms.send()
     assert [alert.kind for alert in sent(plant)] == ["spool_full"]
 
@@ -102,10 +102,10 @@ def test_with_kafka_down_the_spool_fills_then_refuses_with_an_alarm_and_loses_no
 @one_ledger
 def test_services_that_are_behind_push_back_on_uploads_but_not_on_cameras(plant, start):
     spool = start()
-    plant.intake.overloaded = True
+    plant.intake.overloaded = {"a"}
     with pytest.raises(OverloadedError, match="Too many"):
         spool.accept(arrival("upload"))
     spool.keep(arrival("camera"))
-    plant.intake.overloaded = False
+    plant.intake.overloaded = ()
     spool.catch_up()
     assert [event.frame.part for event in sent(plant)] == ["camera"]

@@ -51,7 +51,7 @@ class Rig:
         alarms: Alarms,
         connect: Callable[[CameraSettings, Trigger], Camera] = open_camera,
     ) -> None:
-        self._line, self._cameras, self._trigger = recipe.line, recipe.cameras, recipe.trigger
+        self._line, self._cameras, self._trigger = recipe.line, dict(recipe.cameras), recipe.trigger
         self._keep, self._alarms, self._connect = keep, alarms, connect
         self._faults: dict[str, str] = dict.fromkeys(self._cameras, "it is not connected yet")
         self._orders: dict[str, queue.SimpleQueue[Moment]] = {view: queue.SimpleQueue() for view in self._cameras}
@@ -64,6 +64,14 @@ class Rig:
     @property
     def is_ready(self) -> bool:
         return not self._faults
+
+    def use(self, recipe: Recipe) -> None:
+        """A camera whose features change is opened anew, and gives no frame until then."""
+        with self._changed:
+            for view, settings in recipe.cameras.items():
+                if settings != self._cameras[view]:
+                    self._cameras[view], self._faults[view] = settings, "it is being set up for the recipe"
+            self._changed.notify()
 
     def fire(self, part: str) -> Future[Receipt]:
         if self._trigger.input:
@@ -119,10 +127,13 @@ class Rig:
         pause, is_raised = _FIRST_PAUSE, False
         while not self._stopping.is_set():
             try:
-                with contextlib.closing(self._connect(self._cameras[view], self._trigger)) as camera:
-                    self._note(view, None)
+                settings = self._cameras[view]
+                with contextlib.closing(self._connect(settings, self._trigger)) as camera:
+                    with self._changed:
+                        if settings is self._cameras[view]:
+                            self._note(view, None)
                     pause, is_raised = _FIRST_PAUSE, False
-                    while not self._stopping.is_set():
+                    while not self._stopping.is_set() and settings is self._cameras[view]:
                         self._work(view, camera)
             except Exception as error:
                 self._note(view, str(error).rstrip("."))

@@ -7,6 +7,7 @@ from functools import cache
 
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.events.convert import seconds
+from sightgate.events.products import scope
 from sightgate.monitor_settings import MonitorSettings
 from sightgate.rules.monitors.block import BLOCK
 from sightgate.rules.monitors.pulse import Pulse
@@ -18,9 +19,12 @@ from sightgate_monitor.observations import block_of, captured_at, picture_of, te
 
 
 def replay(
-    events: Iterable[pb.FrameObserved], catalogue: Catalogue, trials: Sequence[MonitorSettings]
+    events: Iterable[pb.FrameObserved], studied: str, catalogue: Catalogue, trials: Sequence[MonitorSettings]
 ) -> list[list[pb.AlertRaised]]:
-    """For each of `trials`, a line's alerts in the order of time."""
+    """For each of `trials`, the alerts of the scope `studied` in the order of time.
+
+    `events` are the whole line's, since a camera is not silent while it looks at another product.
+    """
     alerts: list[list[pb.AlertRaised]] = [[] for _ in trials]
     pulses: dict[tuple[int, str], Pulse] = defaultdict(Pulse)
     watches: dict[tuple[int, str, str], Watch] = defaultdict(Watch)
@@ -41,7 +45,8 @@ def replay(
                 # Nobody resumes a line in a replay.
                 if frozen := pulse.beat(picture, at, own.settings, passed=False, now=at):
                     alerts[trial] += alerts_of([frozen], frame.line, own, captured_at=at, now=at)
-            yield event
+            if scope(frame) == studied:
+                yield event
 
     for (view, model), results in in_blocks(with_pulse(), lambda event: (event.result.frame.view, event.model)):
         if len(results) == BLOCK:
@@ -49,4 +54,5 @@ def replay(
             for trial, own in enumerate(terms(frame.recipe, view)):
                 findings = watches[trial, view, model].step(block, own)
                 alerts[trial] += alerts_of(findings, frame.line, own, captured_at=at, now=at)
-    return [sorted(found, key=lambda alert: seconds(alert.raised_at)) for found in alerts]
+    in_order = (sorted(found, key=lambda alert: seconds(alert.raised_at)) for found in alerts)
+    return [[alert for alert in found if scope(alert) == studied] for found in in_order]

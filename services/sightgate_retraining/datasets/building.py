@@ -40,7 +40,7 @@ def build_version(workshop: Workshop, name: str, progress: Progress) -> Version:
     with workshop.writing(name) as work:
         split_of = fix_splits(work.connection, name, drawn)
         placed = [example.model_copy(update={"split": split_of[example.part]}) for example in examples]
-        weighted = reweigh(work.connection, name, placed)
+        weighted = reweigh(work.connection, line, placed)
     version = Version(line=name, examples=tuple(sorted(weighted, key=lambda example: example.id)))
     version.write(workshop.store)
     with workshop.writing(name) as work:

@@ -78,14 +78,17 @@ def _example(row: sql.Row[Any], part: pb.Decision) -> Example:
     )
 
 
-def reweigh(connection: sql.Connection, line: str, examples: Sequence[Example]) -> list[Example]:
+def reweigh(connection: sql.Connection, line: Line, examples: Sequence[Example]) -> list[Example]:
     """Answered parts also stand for those that still wait. Holds alone are no sample of a line that decides."""
-    answered, waiting = Counter[str](example.source for example in examples), queries.tallied(connection, "pile", line)
+    answered, waiting = (
+        Counter[str](example.source for example in examples),
+        queries.tallied(connection, "pile", line.name),
+    )
     factors = {
         source: 1 + sum(waiting.get(pile, 0) for pile in piles) / max(answered[source], 1)
         for source, piles in _WAITING.items()
     }
-    alone = (decisions.c.line == line) & decisions.c.outcome.in_(("pass", "reject")) & (decisions.c.revision == 1)
+    alone = queries.is_of(**line.about) & decisions.c.outcome.in_(("pass", "reject")) & (decisions.c.revision == 1)
     is_audited = any(example.source == "audit" and example.is_in_gate_set for example in examples)
     if not is_audited and connection.scalar(sql.select(sql.exists().where(alone))):
         factors = {}

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import StreamingResponse
 
-from sightgate.adapters.web import Engineer, Id, Note, Reviewer, Viewer
+from sightgate.adapters.web import Engineer, Id, Note, Product, Reviewer, Viewer, change_product
 from sightgate.errors import SightgateError
 from sightgate_review import alerts, history, overview, parts
 from sightgate_review.desk import Desk
@@ -36,6 +36,10 @@ def watch_routes(desk: Desk, pictures: Pictures) -> APIRouter:
         if not note:
             raise SightgateError("Say why the line may run again. It goes on record.")
         overview.switch_line(desk, who, line, note, stop=False)
+
+    @routes.post("/lines/{line}/changeover")
+    async def change_over(who: Reviewer, line: Id, product: Product, response: Response) -> dict[str, Any]:
+        return await change_product(desk.database, line, product, who, response)
 
     @routes.post("/lines/{line}/acknowledgements", status_code=204)
     def acknowledge(who: Reviewer, line: Id, alert: Annotated[Id, Body(embed=True)]) -> None:

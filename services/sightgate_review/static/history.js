@@ -22,7 +22,7 @@ export default async function historyPage(main, queues) {
     "row.filters",
     (values) => location.assign(address("/history", values)),
     field("Part", input("part")),
-    field("Line", select({ name: "line", value: given.line }, [["", "Any"], ...queues.map((each) => [each.line])])),
+    field("Line", select({ name: "line", value: given.line }, [["", "Any"], ...[...new Set(queues.map((each) => each.line.split(":")[0]))].map((line) => [line])])),
     field("Outcome", select({ name: "outcome", value: given.outcome }, [["", "Any"], ...Object.entries(OUTCOMES)])),
     field("Reviewer", input("reviewer")),
     field("From", input("since", "datetime-local")),
@@ -36,7 +36,7 @@ export default async function historyPage(main, queues) {
 
 const row = (decision) => [
   moment(decision.decided_at),
-  decision.line,
+  [decision.line, decision.product && h("span.quiet", ` ${decision.product}`)],
   partLink(decision),
   chip(decision.outcome),
   decision.label,

@@ -29,7 +29,7 @@ def drift(
         studies = study_lines(backend.database, backend.catalogue, lines or (), days, terminal.TerminalProgress())
     write_report(studies, days, report)
     for study in studies:
-        found = f"{study.recipe.line}: {study.frames:,} frames. Its settings give {len(study.alerts)} alert(s)"
+        found = f"{study.recipe.scope}: {study.frames:,} frames. Its settings give {len(study.alerts)} alert(s)"
         if study.proposals:
             terminal.out.print(f"{found}, and these would give {len(study.alerts_if_proposed)}:", soft_wrap=True)
             terminal.out.print(study.proposed_yaml, soft_wrap=True)

@@ -32,7 +32,7 @@ model = typer.Typer(help="Store, retrain, release and roll back models.", no_arg
 app.add_typer(dataset, name="dataset")
 app.add_typer(model, name="model")
 
-Line = Annotated[str, Argument(metavar="LINE")]
+Line = Annotated[str, Argument(metavar="LINE", help="On a line with products, LINE:PRODUCT.")]
 ModelId = Annotated[str, Argument(metavar="ID", help="The model's id, as `model status` prints it.")]
 By = Annotated[str, Option(metavar="NAME", help="The account of the engineer who answers for it.")]
 Note = Annotated[str, Option(help="Why. It goes on record.")]

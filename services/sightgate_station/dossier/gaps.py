@@ -59,7 +59,7 @@ def _of_operation(operation: Operation | None) -> Iterator[Gap]:
         return
     if not operation.releases or not all(release.actor for release in operation.releases):
         yield Gap(14, "No person's approval of the model's release is on record.")
-    for line in dict.fromkeys(release.recipe.line for release in operation.recipes if not release.recipe.criteria):
+    for line in dict.fromkeys(release.recipe.scope for release in operation.recipes if not release.recipe.criteria):
         yield Gap(14, f"Reviewers on {line} had no written reject criteria.")
     if operation.escapes is None:
         yield Gap(72, "No automatic pass has been audited.")

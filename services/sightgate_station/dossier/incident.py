@@ -68,7 +68,7 @@ def _rows(connection: sql.Connection, standing: pb.Decision) -> dict[str, Any]:
         return [dict(row) for row in connection.execute(query.order_by(table.c.sequence)).mappings()]
 
     revisions, at = chained(decisions, decisions.c.inspection == standing.inspection), seconds(standing.captured_at)
-    of_line = records.c.kind.in_(("recipe", "release", "stop", "resume", "alert", "acknowledged")) & (
+    of_line = records.c.kind.in_(("recipe", "release", "changeover", "stop", "resume", "alert", "acknowledged")) & (
         records.c.line == standing.line
     )
     return {

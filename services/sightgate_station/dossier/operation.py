@@ -1,7 +1,7 @@
 """What the ledger holds on one model in one period."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sql
@@ -14,7 +14,9 @@ from sightgate.adapters.tables.ledger import decisions
 from sightgate.adapters.tables.record import records
 from sightgate.adapters.tables.review import audits, labels
 from sightgate.events.convert import outcome_from_wire
+from sightgate.events.products import scope
 from sightgate.progress import Progress
+from sightgate.rules.products import scope_of
 from sightgate.rules.verdict import Outcome
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review.audits import estimate, sums_of
@@ -25,7 +27,7 @@ _INCIDENTS = ("escape", "recall")
 
 @dataclass
 class Operation:
-    # First revisions, by line and outcome.
+    # First revisions, by scope and outcome.
     outcomes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     hold_reasons: Counter[str] = field(default_factory=Counter)
     # People's revisions by outcome.
@@ -36,6 +38,7 @@ class Operation:
     escapes: dict[str, Any] | None = None
     false_rejects: dict[str, Any] | None = None
     releases: list[Entry] = field(default_factory=list)
+    changeovers: list[Entry] = field(default_factory=list)
     stops: list[Entry] = field(default_factory=list)
     alerts: list[Entry] = field(default_factory=list)
     incidents: list[Entry] = field(default_factory=list)
@@ -79,7 +82,7 @@ def _count_decisions(
         if decision.decided_by:
             found.answers[outcome_from_wire(decision.outcome)] += 1
         elif decision.revision == 1:
-            found.outcomes[decision.line][outcome_from_wire(decision.outcome)] += 1
+            found.outcomes[scope(decision)][outcome_from_wire(decision.outcome)] += 1
             found.hold_reasons.update({reason.code for reason in decision.reasons if decision.awaits_person})
     return list(versions)
 
@@ -99,12 +102,19 @@ def _count_audits(connection: sql.Connection, found: Operation, model: str, sinc
 def _read_records(connection: sql.Connection, found: Operation, model: str, since: float, until: float) -> None:
     """An entry about a part counts if the model judged that part, however late it came. Others, while it was in use."""
     # Where a line's release has expired from the record, its decisions show that it had the model.
-    in_use = dict.fromkeys(found.outcomes, True)
-    kinds = records.c.kind.in_(("release", "stop", "resume", "alert", "acknowledged"))
+    in_use, running = dict.fromkeys(found.outcomes, True), dict[str, str]()
+    kinds = records.c.kind.in_(("release", "changeover", "stop", "resume", "alert", "acknowledged"))
     for entry in map(Entry.of, connection.execute(records.select().where(kinds).order_by(records.c.at)).all()):
-        if entry.kind == "acknowledged":
+        own = scope_of(entry.line, entry.details.get("product") or running.get(entry.line))
+        if entry.kind == "changeover":
+            running[entry.line] = entry.details["to"]
+            scopes = [scope_of(entry.line, entry.details[end]) for end in ("from", "to")]
+            if since <= entry.at < until and entry.details["state"] != "pending" and any(map(in_use.get, scopes)):
+                found.changeovers.append(entry)
+        elif entry.kind == "acknowledged":
             found.acknowledged[entry.details["alert"]] = entry.actor
         elif entry.kind == "release":
+            entry = replace(entry, line=scope_of(entry.line, entry.details.get("product")))
             in_use[entry.line] = entry.details["model"] == model
             if entry.at < until and model in (entry.details["model"], entry.details["replaces"]):
                 found.releases.append(entry)
@@ -112,5 +122,5 @@ def _read_records(connection: sql.Connection, found: Operation, model: str, sinc
             part = queries.standing(connection, [entry.inspection]).get(entry.inspection)
             if part and part.model == model and entry.at >= since and part.captured_at.seconds < until:
                 found.incidents.append(entry)
-        elif since <= entry.at < until and in_use.get(entry.line):
+        elif since <= entry.at < until and in_use.get(own):
             (found.alerts if entry.kind == "alert" else found.stops).append(entry)

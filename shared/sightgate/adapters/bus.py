@@ -1,84 +1,81 @@
-"""The station's bus: bounded queues in one process.
+"""The station's bus: a queue for each handler and line, in one process. The outboxes bound what is in it.
 
 Nothing here is durable, so an event is safe only when it and all that it caused have been handled.
 """
 
 import asyncio
 import contextlib
-import time
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from google.protobuf.message import Message
 
 from sightgate.adapters.retry import until_it_works
-from sightgate.events.topics import Subscription
+from sightgate.adapters.workers import Workers
+from sightgate.events.envelope import line_of
+from sightgate.events.topics import Handle, Subscription
 
-QUEUE_LENGTH = 64
+# How far a handler may get ahead of the next one on a line. So a frame is still decoded when that one comes to it.
+MOST_AHEAD = 64
 
 
-@dataclass
-class _Consumer:
-    subscription: Subscription
-    queue: asyncio.Queue[tuple[Message, asyncio.Future[None]]] = field(
-        default_factory=lambda: asyncio.Queue(QUEUE_LENGTH)
-    )
-    # By worker.
-    busy_since: dict[int, float] = field(default_factory=dict)
+class _Delivery(NamedTuple):
+    line: str
+    event: Message
+    receipt: asyncio.Future[None]
 
 
 class InProcessBus:
     def __init__(self, subscriptions: Sequence[Subscription]) -> None:
-        self._consumers = [_Consumer(subscription) for subscription in subscriptions]
+        self._consumers = [
+            Workers[_Delivery](own, partial(self._work, number), partial(self._may_go, number))
+            for number, own in enumerate(subscriptions)
+        ]
+        # For each consumer, those that its events have gone to.
+        self._feeds: list[set[Workers[_Delivery]]] = [set() for _ in subscriptions]
 
     async def publish(self, events: Sequence[Message]) -> None:
-        await asyncio.gather(*await self._enqueue(events))
+        await asyncio.gather(*(delivery.receipt for _, delivery in self._enqueue(events)))
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(self._work(c, n)) for c in self._consumers for n in range(c.subscription.workers)
-            ]
+            tasks = [group.create_task(consumer.run()) for consumer in self._consumers]
             yield
             for task in tasks:
                 task.cancel()
 
-    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
-        """Never: here, what waits is still in ingest's outbox, which has its own limit."""
-        return False
+    async def load(self, handlers: Sequence[Subscription]) -> float:
+        """None: here, what waits is still in ingest's outbox, which has its own limit."""
+        return 0
 
     def stalled(self, seconds: float) -> list[str]:
-        limit = time.monotonic() - seconds
-        return [c.subscription.name for c in self._consumers if any(since < limit for since in c.busy_since.values())]
+        return [consumer.subscription.name for consumer in self._consumers if consumer.is_stalled(seconds)]
 
-    async def _enqueue(self, events: Sequence[Message]) -> list[asyncio.Future[None]]:
-        receipts = []
-        # In the order of subscription, so that a full queue holds up only the consumers after it.
-        for consumer in self._consumers:
-            for event in events:
+    def _enqueue(self, events: Sequence[Message]) -> Iterator[tuple[Workers[_Delivery], _Delivery]]:
+        for event in events:
+            line = line_of(event)
+            for consumer in self._consumers:
                 if isinstance(event, consumer.subscription.events):
-                    receipts.append(asyncio.get_running_loop().create_future())
-                    await consumer.queue.put((event, receipts[-1]))
-        return receipts
+                    consumer.put(line, delivery := _Delivery(line, event, asyncio.get_running_loop().create_future()))
+                    yield consumer, delivery
 
-    async def _work(self, consumer: _Consumer, worker: int) -> None:
-        queue, subscription = consumer.queue, consumer.subscription
-        while True:
-            batch = [await queue.get()]
-            # Leave the other workers their share.
-            batch += [
-                queue.get_nowait() for _ in range(min(subscription.batch - 1, queue.qsize() // subscription.workers))
-            ]
-            consumer.busy_since[worker] = time.monotonic()
-            caused = await until_it_works(
-                subscription.name, partial(subscription.handle, [event for event, _ in batch])
-            )
-            took = time.monotonic() - consumer.busy_since.pop(worker)
-            downstream = asyncio.gather(*await self._enqueue(caused))
-            downstream.add_done_callback(partial(_settle, [receipt for _, receipt in batch]))
-            await asyncio.sleep(subscription.rest_after(len(batch), took))
+    def _may_go(self, number: int, line: str) -> bool:
+        return all(after.turns.waiting(line) < MOST_AHEAD for after in self._feeds[number])
+
+    async def _work(self, number: int, batch: Sequence[_Delivery], handle: Handle) -> None:
+        own = self._consumers[number]
+        for before, feeds in zip(self._consumers, self._feeds, strict=True):
+            if own in feeds:
+                before.stir()
+        caused = await until_it_works(own.subscription.name, partial(handle, [each.event for each in batch]))
+        sent = list(self._enqueue(caused))
+        self._feeds[number].update(after for after, _ in sent)
+        # A line's receipts do not wait for what another line of the batch caused.
+        for line in (lines := {each.line for each in batch}):
+            downstream = asyncio.gather(*(each.receipt for _, each in sent if each.line not in lines - {line}))
+            downstream.add_done_callback(partial(_settle, [each.receipt for each in batch if each.line == line]))
 
 
 def _settle(receipts: Sequence[asyncio.Future[None]], _downstream: object) -> None:

@@ -40,6 +40,7 @@ class Release:
 class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._stamped: set[str] = set()
         self.release, self.card = lru_cache(256)(self._read_release), lru_cache(256)(self._read_card)
 
     def publish(self, recipe: Recipe, package: Package | None) -> Release:
@@ -51,9 +52,12 @@ class Catalogue:
 
     def stamp(self, recipe: Recipe) -> Release:
         """The recipe's `model` is the id of one that is kept."""
-        content = recipe.model_dump_json().encode()
+        # One with no product keeps the version that it had before there were products.
+        content = recipe.model_dump_json(exclude=None if recipe.product else {"product"}).encode()
         version = hashlib.sha256(content).hexdigest()[:16]
-        self._store.put(f"recipes/{version}.json", content)
+        if version not in self._stamped:
+            self._store.put(f"recipes/{version}.json", content)
+            self._stamped.add(version)
         return self.release(version)
 
     def package(self, model: str) -> Package:

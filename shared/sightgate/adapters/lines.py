@@ -3,44 +3,57 @@
 A stop is written straight to the ledger, by whoever orders it: it must not queue behind the frames that it is to hold.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import sqlalchemy as sql
 
-from sightgate.adapters import chain
+from sightgate.adapters import chain, changeovers
 from sightgate.adapters.catalogue import Release
-from sightgate.adapters.database import Database
-from sightgate.adapters.tables.ledger import lines
+from sightgate.adapters.database import Database, upsert
+from sightgate.adapters.tables.ledger import lines, products
+from sightgate.errors import NotFoundError
+from sightgate.rules.products import line_of, scope_of
 
 _STOPPED = sql.select(lines.c.line, lines.c.note).where(lines.c.is_stopped)
 
 
-def register(database: Database, release: Release, base: str | None = None, approved_by: str | None = None) -> None:
-    """Put a new recipe, and a new model, on record.
+def register(
+    database: Database,
+    release: Release,
+    base: str | None = None,
+    approved_by: str | None = None,
+    *,
+    is_loaded: bool = True,
+) -> None:
+    """Put a new recipe, and a new model, on record. One that is loaded becomes the line's, if its product is in force.
 
     Where a release put the model in force, `base` is the one in the recipe's file. Nobody approves an automatic one.
     """
-    line, model = release.recipe.line, release.recipe.model
+    line, product, model = release.recipe.line, release.recipe.product or "", release.recipe.model or ""
+    values = {"recipe": release.version, "model": model, "base": model if base is None else base}
+    running = {"line": line, "is_stopped": False, "switched_by": "", "switched_at": 0, "note": ""}
     with database.transaction() as connection:
         database.lock(connection, f"line/{line}")
-        now, before = database.now(connection), connection.execute(lines.select().where(lines.c.line == line)).first()
-        values = {"recipe": release.version, "model": model or "", "base": model or "" if base is None else base}
+        connection.execute(upsert(connection, lines).on_conflict_do_nothing(), values | running)
+        if is_loaded and changeovers.latest(connection, line).product == product:
+            connection.execute(lines.update().where(lines.c.line == line), values)
+        before = connection.execute(products.select().where(products.c.scope == release.recipe.scope)).first()
         if before and (before.recipe, before.base) == (release.version, values["base"]):
             return
-        if before:
-            connection.execute(lines.update().where(lines.c.line == line), values)
-        else:
-            running = {"is_stopped": False, "switched_by": "", "switched_at": 0, "note": ""}
-            connection.execute(lines.insert(), values | running | {"line": line})
+        named = {"scope": release.recipe.scope, "line": line, "product": product, "is_offered": True}
+        insert = upsert(connection, products).values(values | named)
+        connection.execute(insert.on_conflict_do_update(index_elements=["scope"], set_=values))
         details: dict[str, dict[str, object]] = {
             "recipe": {"version": release.version, "settings": release.recipe.model_dump(mode="json")}
         }
-        if values["model"] != (before.model if before else ""):
-            replaces = before.model if before else ""
-            details["release"] = {"model": values["model"], "replaces": replaces, "is_automatic": approved_by == ""}
+        if model != (replaces := before.model if before else ""):
+            told = {"model": model, "replaces": replaces, "product": product}
+            details["release"] = {**told, "is_automatic": approved_by == ""}
+        now = database.now(connection)
         entries = [
-            chain.Entry(
-                at=now, kind=kind, actor=approved_by or "" if kind == "release" else "", line=line, details=told
-            )
-            for kind, told in details.items()
+            chain.Entry(at=now, kind=kind, actor=approved_by or "" if kind == "release" else "", line=line, details=own)
+            for kind, own in details.items()
         ]
         chain.log(connection, "ingest", *entries)
 
@@ -68,3 +81,16 @@ def models(connection: sql.Connection) -> set[str]:
 def recipes(connection: sql.Connection) -> dict[str, str]:
     """Versions by line."""
     return {row.line: row.recipe for row in connection.execute(sql.select(lines.c.line, lines.c.recipe))}
+
+
+def all_products(connection: sql.Connection) -> Sequence[sql.Row[Any]]:
+    """Those that are no longer offered too."""
+    return connection.execute(products.select().order_by(products.c.line, products.c.product)).all()
+
+
+def product(connection: sql.Connection, scope: str) -> sql.Row[Any]:
+    if row := connection.execute(products.select().where(products.c.scope == scope)).first():
+        return row
+    if known := [scope_of(line_of(scope), name) for name in changeovers.offered(connection, line_of(scope))]:
+        raise NotFoundError(f"There is no {scope!r}. Name the line as {' or '.join(known)}.")
+    raise NotFoundError(f"There is no line {scope!r}. A line exists once `sightgate serve` has run its recipe.")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import sqlalchemy as sql
 
 from sightgate.adapters.database import Database
-from sightgate.adapters.tables.ledger import decisions
+from sightgate.adapters.tables.ledger import decisions, inspections
 from sightgate.adapters.tables.monitor import heartbeat
+from sightgate.events.products import is_product_known, scope
 from sightgate.v1 import events_pb2 as pb
 
 HEARTBEAT_SECONDS = 5.0
@@ -24,12 +25,13 @@ def last_heartbeat(database: Database) -> float | None:
 
 
 def latest_recipes(database: Database, since: float) -> dict[str, str]:
-    """By line, for those that have decided a part since then."""
+    """By scope, for those that have decided a part since then."""
     latest = sql.select(sql.func.max(decisions.c.sequence)).where(_FIRST, decisions.c.decided_at >= since)
-    query = sql.select(decisions.c.line, decisions.c.event).order_by(decisions.c.line)
+    latest = latest.outerjoin_from(decisions, inspections, inspections.c.inspection == decisions.c.inspection)
+    each = decisions.c.sequence.in_(latest.group_by(decisions.c.line, inspections.c.product).correlate(None))
     with database.reading() as connection:
-        rows = connection.execute(query.where(decisions.c.sequence.in_(latest.group_by(decisions.c.line))))
-        return {row.line: pb.Decision.FromString(row.event).recipe for row in rows}
+        found = map(pb.Decision.FromString, connection.scalars(sql.select(decisions.c.event).where(each)))
+        return dict(sorted((scope(part), part.recipe) for part in found if is_product_known(part)))
 
 
 def first_revisions(database: Database, line: str, since: float, until: float) -> Iterator[pb.Decision]:

@@ -15,6 +15,7 @@ from sightgate import telemetry
 from sightgate.adapters.database import Database
 from sightgate.adapters.retry import until_it_works
 from sightgate.adapters.tables.ledger import outbox
+from sightgate.events.envelope import line_of
 from sightgate.events.topics import EVENT_TYPES, Bus
 
 # More than ingest lets wait, so that every accepted frame reaches the decision service at once.
@@ -42,7 +43,10 @@ class Outbox:
             if not events:
                 return
             stamp = {"owner": self._owner, "written_at": time.time()}
-            rows = [stamp | {"type": e.DESCRIPTOR.full_name, "event": e.SerializeToString()} for e in events]
+            rows = [
+                stamp | {"line": line_of(e), "type": e.DESCRIPTOR.full_name, "event": e.SerializeToString()}
+                for e in events
+            ]
             written = dict(zip(connection.scalars(_INSERT, rows), events, strict=True))
         if hand_over := self._hand_over:
             hand_over(written)
@@ -55,6 +59,11 @@ class Outbox:
         """Events that are not yet known to be safe."""
         with contextlib.nullcontext(connection) if connection else self._database.reading() as reading:
             return reading.execute(sql.select(sql.func.count()).where(outbox.c.owner == self._owner)).scalar_one()
+
+    def backlog_by_line(self) -> dict[str, int]:
+        query = sql.select(outbox.c.line, sql.func.count()).where(outbox.c.owner == self._owner).group_by(outbox.c.line)
+        with self._database.reading() as connection:
+            return {line: count for line, count in connection.execute(query)}  # noqa: C416
 
     async def relay(self, bus: Bus) -> None:
         """Publish what this process writes and what others left behind, until cancelled."""

@@ -26,9 +26,25 @@ def standing(connection: sql.Connection, ids: Collection[str]) -> dict[str, pb.D
     return {state.inspection: state for state in map(pb.Decision.FromString, states) if state.revision}
 
 
-def tallied(connection: sql.Connection, kind: str, line: str) -> dict[str, float]:
+def is_of(line: str, product: str) -> sql.ColumnElement[bool]:
+    """Whether a row of `decisions` is about a part that is known to be of this product."""
+    own = sql.select(inspections.c.product).where(inspections.c.inspection == decisions.c.inspection)
+    return (decisions.c.line == line) & (own.scalar_subquery() == product)
+
+
+def longest_waits(database: Database) -> dict[str, float]:
+    """By line, the age of the oldest part with a frame that is not scored. Any over an hour old may be lost."""
+    query = sql.select(journal.c.line, sql.func.min(inspections.c.unscored_since)).group_by(journal.c.line)
+    query = query.join_from(inspections, journal, journal.c.inspection == inspections.c.inspection)
+    with database.reading() as connection:
+        now = database.now(connection)
+        found = connection.execute(query.where(inspections.c.unscored_since > now - 3600))
+        return {line: max(0, now - since) for line, since in found}
+
+
+def tallied(connection: sql.Connection, kind: str, scope: str) -> dict[str, float]:
     """The review service's sums that are not zero, such as labels by class or waiting parts by pile."""
-    query = tallies.select().where(tallies.c.kind == kind, tallies.c.line == line, tallies.c.value != 0)
+    query = tallies.select().where(tallies.c.kind == kind, tallies.c.line == scope, tallies.c.value != 0)
     return {row.name: row.value for row in connection.execute(query)}
 
 

@@ -1,4 +1,4 @@
-"""Which model a line should use: the one in its recipe's file, until a release replaces it."""
+"""Which model a line's product should use: the one in its recipe's file, until a release replaces it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +8,9 @@ import sqlalchemy as sql
 from sightgate.adapters.tables.retraining import releases
 
 
-def history(connection: sql.Connection, line: str, base: str) -> list[sql.Row[Any]]:
+def history(connection: sql.Connection, scope: str, base: str) -> list[sql.Row[Any]]:
     """Releases and rollbacks since the recipe's file named `base`, oldest first."""
-    query = releases.select().where(releases.c.line == line, releases.c.base == base)
+    query = releases.select().where(releases.c.line == scope, releases.c.base == base)
     return list(connection.execute(query.order_by(releases.c.sequence)))
 
 
@@ -22,9 +22,9 @@ def standing(rows: Sequence[sql.Row[Any]]) -> list[sql.Row[Any]]:
     return stack
 
 
-def model_in_force(connection: sql.Connection, line: str, base: str) -> str:
+def model_in_force(connection: sql.Connection, scope: str, base: str) -> str:
     """Empty if the line has none."""
-    return str(stack[-1].model) if (stack := standing(history(connection, line, base))) else base
+    return str(stack[-1].model) if (stack := standing(history(connection, scope, base))) else base
 
 
 def count(connection: sql.Connection) -> int:

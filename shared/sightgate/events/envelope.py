@@ -39,6 +39,11 @@ def inspection_of(event: Message) -> str:
     return str(getattr(frame_of(event) or event, "inspection", ""))
 
 
+def line_of(event: Message) -> str:
+    """Empty for an event that names none."""
+    return str(getattr(frame_of(event) or event, "line", ""))
+
+
 def _key_of(event: Message) -> str:
     match event:
         case pb.FrameObserved():

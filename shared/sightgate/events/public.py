@@ -30,6 +30,7 @@ def decision_json(decision: pb.Decision) -> dict[str, Any]:
         "inspection": decision.inspection,
         "revision": decision.revision,
         "line": decision.line,
+        "product": decision.product or None,
         "part": decision.part,
         "first_inspection": next(filter(None, (result.frame.first_inspection for result in decision.frames)), None),
         "outcome": verdict.outcome.value,

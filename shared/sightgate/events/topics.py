@@ -29,6 +29,9 @@ DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
 
+Handle = Callable[[Sequence[Any]], Sequence[Message]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Subscription:
     """`handle` maps a batch of events to events, off the event loop.
@@ -38,13 +41,20 @@ class Subscription:
 
     name: str
     events: tuple[type[Message], ...]
-    handle: Callable[[Sequence[Any]], Sequence[Message]]
+    handle: Handle
     batch: int = 32
     workers: int = 1
     # No gate waits for this handler, so after a small batch it pauses and lets the next one fill.
     rest_seconds: float = 0
     # A batch costs little more than one event. It pauses by how long the last took, which is long only under load.
     gathers_under_load: bool = False
+    # It keeps no state, and one frame may take it long. Each is timed, and counts as progress.
+    is_per_frame: bool = False
+
+    @property
+    def most_workers(self) -> int:
+        """With the spare ones, for lines that would wait behind another's frames."""
+        return self.workers * (2 if self.is_per_frame else 1)
 
     def rest_after(self, events: int, took: float) -> float:
         if events >= min(self.batch, _FULL_ENOUGH):
@@ -59,8 +69,8 @@ class Bus(Protocol):
     def stalled(self, seconds: float) -> list[str]:
         """The handlers that have made no progress for longer than `seconds`."""
 
-    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
-        """Are these handlers, wherever they run, so far behind that no more frames should be accepted?"""
+    async def load(self, handlers: Sequence[Subscription]) -> float:
+        """How far these handlers are behind, wherever they run. Above 1, frames should be refused."""
 
     async def publish(self, events: Sequence[Message]) -> None:
         """Return once the events can no longer be lost."""

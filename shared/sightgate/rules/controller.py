@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sightgate.rules.judge import Policy, apply_policy, judge_part
+from sightgate.rules.products import DOUBTS
 from sightgate.rules.repeats import seen_before
 from sightgate.rules.verdict import GOOD, Outcome, Reason, Risk, Verdict, hold
 
@@ -94,7 +95,8 @@ def _weigh(inspection: Inspection) -> Verdict:
     if not inspection.views:
         return hold(Reason("error", "the recipe or its model cannot be read from the store."))
     if inspection.policy is None:
-        return hold(NO_MODEL)
+        found = (reason for report in inspection.reports if report.verdict for reason in report.verdict.reasons)
+        return hold(next((reason for reason in found if reason.code in DOUBTS), NO_MODEL))
     if len({report.recipe for report in inspection.reports}) > 1:
         return hold(Reason("mixed_recipes", "the part's frames were taken under different recipes."))
     scored = [(report.view, report.verdict) for report in inspection.reports if report.verdict]

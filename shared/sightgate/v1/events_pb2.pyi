@@ -39,7 +39,7 @@ class Reason(_message.Message):
     def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline", "is_case", "metadata", "first_inspection", "earlier_inspections", "barred_by")
+    __slots__ = ("id", "inspection", "line", "part", "view", "recipe", "key", "captured_at", "deadline", "is_case", "metadata", "first_inspection", "earlier_inspections", "barred_by", "product")
     class MetadataEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -61,6 +61,7 @@ class Frame(_message.Message):
     FIRST_INSPECTION_FIELD_NUMBER: _ClassVar[int]
     EARLIER_INSPECTIONS_FIELD_NUMBER: _ClassVar[int]
     BARRED_BY_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
     id: str
     inspection: str
     line: str
@@ -75,7 +76,8 @@ class Frame(_message.Message):
     first_inspection: str
     earlier_inspections: _containers.RepeatedScalarFieldContainer[str]
     barred_by: str
-    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ..., first_inspection: _Optional[str] = ..., earlier_inspections: _Optional[_Iterable[str]] = ..., barred_by: _Optional[str] = ...) -> None: ...
+    product: str
+    def __init__(self, id: _Optional[str] = ..., inspection: _Optional[str] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., view: _Optional[str] = ..., recipe: _Optional[str] = ..., key: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., is_case: _Optional[bool] = ..., metadata: _Optional[_Mapping[str, str]] = ..., first_inspection: _Optional[str] = ..., earlier_inspections: _Optional[_Iterable[str]] = ..., barred_by: _Optional[str] = ..., product: _Optional[str] = ...) -> None: ...
 
 class PartArrived(_message.Message):
     __slots__ = ("inspection", "line", "part", "arrived_at")
@@ -243,7 +245,7 @@ class FrameResult(_message.Message):
     def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., stats: _Optional[_Union[FrameStats, _Mapping]] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ..., heat: _Optional[_Union[HeatMap, _Mapping]] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("inspection", "revision", "line", "part", "recipe", "model", "outcome", "label", "reasons", "drives_gate", "awaits_person", "decided_by", "captured_at", "deadline", "decided_at", "frames", "review")
+    __slots__ = ("inspection", "revision", "line", "part", "recipe", "model", "outcome", "label", "reasons", "drives_gate", "awaits_person", "decided_by", "captured_at", "deadline", "decided_at", "frames", "review", "product")
     INSPECTION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
@@ -261,6 +263,7 @@ class Decision(_message.Message):
     DECIDED_AT_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     REVIEW_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
     inspection: str
     revision: int
     line: str
@@ -278,7 +281,8 @@ class Decision(_message.Message):
     decided_at: _timestamp_pb2.Timestamp
     frames: _containers.RepeatedCompositeFieldContainer[FrameResult]
     review: str
-    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., recipe: _Optional[str] = ..., model: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., drives_gate: _Optional[bool] = ..., awaits_person: _Optional[bool] = ..., decided_by: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[FrameResult, _Mapping]]] = ..., review: _Optional[str] = ...) -> None: ...
+    product: str
+    def __init__(self, inspection: _Optional[str] = ..., revision: _Optional[int] = ..., line: _Optional[str] = ..., part: _Optional[str] = ..., recipe: _Optional[str] = ..., model: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., drives_gate: _Optional[bool] = ..., awaits_person: _Optional[bool] = ..., decided_by: _Optional[str] = ..., captured_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[FrameResult, _Mapping]]] = ..., review: _Optional[str] = ..., product: _Optional[str] = ...) -> None: ...
 
 class Box(_message.Message):
     __slots__ = ("left", "top", "right", "bottom")
@@ -355,20 +359,22 @@ class LabelDoubted(_message.Message):
     def __init__(self, inspection: _Optional[str] = ..., line: _Optional[str] = ..., label: _Optional[str] = ...) -> None: ...
 
 class ModelReleased(_message.Message):
-    __slots__ = ("line", "model", "replaces", "approved_by", "is_rollback", "released_at")
+    __slots__ = ("line", "model", "replaces", "approved_by", "is_rollback", "released_at", "product")
     LINE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     REPLACES_FIELD_NUMBER: _ClassVar[int]
     APPROVED_BY_FIELD_NUMBER: _ClassVar[int]
     IS_ROLLBACK_FIELD_NUMBER: _ClassVar[int]
     RELEASED_AT_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
     line: str
     model: str
     replaces: str
     approved_by: str
     is_rollback: bool
     released_at: _timestamp_pb2.Timestamp
-    def __init__(self, line: _Optional[str] = ..., model: _Optional[str] = ..., replaces: _Optional[str] = ..., approved_by: _Optional[str] = ..., is_rollback: _Optional[bool] = ..., released_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    product: str
+    def __init__(self, line: _Optional[str] = ..., model: _Optional[str] = ..., replaces: _Optional[str] = ..., approved_by: _Optional[str] = ..., is_rollback: _Optional[bool] = ..., released_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., product: _Optional[str] = ...) -> None: ...
 
 class FrameObserved(_message.Message):
     __slots__ = ("result", "outcome", "model")
@@ -398,7 +404,7 @@ class Chart(_message.Message):
     def __init__(self, title: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., limits: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class AlertRaised(_message.Message):
-    __slots__ = ("id", "kind", "line", "inspection", "text", "raised_at", "view", "action", "chart")
+    __slots__ = ("id", "kind", "line", "inspection", "text", "raised_at", "view", "action", "chart", "product")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     LINE_FIELD_NUMBER: _ClassVar[int]
@@ -408,6 +414,7 @@ class AlertRaised(_message.Message):
     VIEW_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     CHART_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
     id: str
     kind: str
     line: str
@@ -417,7 +424,8 @@ class AlertRaised(_message.Message):
     view: str
     action: Action
     chart: Chart
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., line: _Optional[str] = ..., inspection: _Optional[str] = ..., text: _Optional[str] = ..., raised_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., view: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., chart: _Optional[_Union[Chart, _Mapping]] = ...) -> None: ...
+    product: str
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., line: _Optional[str] = ..., inspection: _Optional[str] = ..., text: _Optional[str] = ..., raised_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., view: _Optional[str] = ..., action: _Optional[_Union[Action, str]] = ..., chart: _Optional[_Union[Chart, _Mapping]] = ..., product: _Optional[str] = ...) -> None: ...
 
 class DeadLetter(_message.Message):
     __slots__ = ("topic", "key", "value", "headers", "handler", "cause", "failed_at")

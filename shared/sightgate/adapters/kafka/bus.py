@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -17,10 +16,12 @@ from google.protobuf.message import Message
 
 from sightgate import telemetry
 from sightgate.adapters.kafka.connection import connected, make_broker
+from sightgate.adapters.kafka.offsets import Offsets, partition_of
 from sightgate.adapters.retry import is_outage, retry
+from sightgate.adapters.workers import Workers
 from sightgate.errors import SightgateError
-from sightgate.events.envelope import Envelope, MalformedEventError, frame_of, unwrap, wrap
-from sightgate.events.topics import DEAD_LETTERS, TOPICS, Subscription
+from sightgate.events.envelope import Envelope, MalformedEventError, frame_of, line_of, unwrap, wrap
+from sightgate.events.topics import DEAD_LETTERS, TOPICS, Handle, Subscription
 from sightgate.settings import PlantSettings
 from sightgate.v1 import events_pb2 as pb
 
@@ -30,6 +31,11 @@ _COMMIT_SECONDS = 0.5
 # For handlers that no gate waits for, the broker gathers this much, or for this long.
 _GATHERED = {"fetch_min_bytes": 64_000, "fetch_max_wait_ms": 500}
 _DEAD_LETTER = "dead_letter"
+# While frames are in hand, how soon another line's are looked for.
+_LOOK_AGAIN_SECONDS = 0.05
+_FINISH_SECONDS = 10.0
+
+_Fetched = tuple[ConsumerRecord, Message | MalformedEventError]
 
 _log = logging.getLogger(__name__)
 
@@ -39,11 +45,12 @@ class KafkaBus:
         self._settings = settings
         self._broker = make_broker(settings)
         self._kinds = {settings.kafka_prefix + topic: kind for kind, topic in TOPICS.items()}
+        self._workers: dict[str, Workers[_Fetched]] = {}
+        self._offsets: dict[str, Offsets] = {}
         self._subscribers = {subscription.name: self._subscribe(subscription) for subscription in subscriptions}
-        self._busy_since: dict[str, float] = {}
-        self._handled: dict[str, dict[TopicPartition, int]] = defaultdict(dict)
-        self._is_stopping = False
-        self._offsets: Any = None
+        # Those that fetch nothing for now, because their workers are busy.
+        self._pausing: set[str] = set()
+        self._surveyor: Any = None
         self._closing = contextlib.AsyncExitStack()
 
     @contextlib.asynccontextmanager
@@ -54,20 +61,25 @@ class KafkaBus:
                 raise SightgateError(f"Kafka has no topic {min(missing)}. Run `sightgate setup`.")
             await self._broker.start()
             committing = asyncio.create_task(self._keep_committing())
+            working = [asyncio.create_task(workers.run()) for workers in self._workers.values()]
             try:
                 yield
+                for workers in self._workers.values():
+                    workers.stop()
+                if working:
+                    await asyncio.wait(working, timeout=_FINISH_SECONDS)
             finally:
-                committing.cancel()
-            self._is_stopping = True
+                for task in (committing, *working):
+                    task.cancel()
             await self._commit()
 
     async def publish(self, events: Sequence[Message]) -> None:
         await self._send([wrap(event) for event in events])
 
-    async def is_overloaded(self, handlers: Sequence[Subscription]) -> bool:
-        if self._offsets is None:
+    async def load(self, handlers: Sequence[Subscription]) -> float:
+        if self._surveyor is None:
             builder: Any = self._broker.config.builder
-            self._offsets = await self._closing.enter_async_context(builder())
+            self._surveyor = await self._closing.enter_async_context(builder())
         admin, lag = self._broker.config.admin_client, 0
         for handler in handlers:
             partitions = [
@@ -76,9 +88,12 @@ class KafkaBus:
                 for partition in topic["partitions"]
             ]
             committed = await admin.list_consumer_group_offsets(self._group(handler), partitions=partitions)
-            first, end = await self._offsets.beginning_offsets(partitions), await self._offsets.end_offsets(partitions)
+            first, end = (
+                await self._surveyor.beginning_offsets(partitions),
+                await self._surveyor.end_offsets(partitions),
+            )
             lag += sum(end[p] - max(first[p], committed[p].offset if p in committed else 0) for p in partitions)
-        return lag > self._settings.kafka_max_lag
+        return lag / self._settings.kafka_max_lag
 
     def stalled(self, seconds: float) -> list[str]:
         """Handlers that are stuck on a batch, or that own a partition and have stopped fetching it."""
@@ -93,7 +108,8 @@ class KafkaBus:
         return [
             name
             for name, subscriber in self._subscribers.items()
-            if self._busy_since.get(name, last_fetch(subscriber.consumer)) < limit
+            if self._workers[name].is_stalled(seconds)
+            or (name not in self._pausing and last_fetch(subscriber.consumer) < limit)
         ]
 
     def _topics(self, subscription: Subscription) -> list[str]:
@@ -119,47 +135,61 @@ class KafkaBus:
             **gathered,
         )
 
+        workers = self._workers[subscription.name] = Workers[_Fetched](subscription, partial(self._work, subscription))
+        offsets = self._offsets[subscription.name] = Offsets()
+        # Where a gate waits, it reads past all that a flood can have sent, to find the other lines' events.
+        most = 2 * max(subscription.batch, 0 if subscription.rest_seconds else self._settings.kafka_max_lag, 128)
+
+        def put(record: ConsumerRecord) -> None:
+            if partition_of(record) in subscriber.consumer.assignment():
+                offsets.fetched(record)
+                try:
+                    event = unwrap(self._kinds[record.topic], record.value, record.headers)
+                except MalformedEventError as error:
+                    workers.put("", (record, error))
+                else:
+                    workers.put(line_of(event), (record, event))
+
         async def consume(first: Any) -> None:
-            self._busy_since[subscription.name] = time.time()
-            records = [first, *await _fetched(subscriber.consumer, subscription.batch * subscription.workers - 1)]
-            # FastStream would swallow an error and move on, and the next commit would skip these records.
-            await retry(subscription.name, partial(self._handle, subscription, records))
-            self._note_handled(subscription.name, records)
-            if self._is_stopping:
-                await self._commit()
-            await asyncio.sleep(
-                subscription.rest_after(len(records), time.time() - self._busy_since.pop(subscription.name))
-            )
+            put(first)
+            for record in await _fetched(subscriber.consumer, most - len(workers.turns)):
+                put(record)
+            self._pausing.add(subscription.name)
+            await workers.next_batch_done(_LOOK_AGAIN_SECONDS if subscription.is_per_frame else None)
+            while len(workers.turns) >= most and not workers.has_stopped:
+                await workers.next_batch_done(None)
+            self._pausing.discard(subscription.name)
 
         subscriber(consume)
         return subscriber
 
-    async def _handle(self, subscription: Subscription, records: Sequence[ConsumerRecord]) -> None:
-        events, outgoing = [], []
-        for record in records:
-            try:
-                events.append((record, unwrap(self._kinds[record.topic], record.value, record.headers)))
-            except MalformedEventError as error:
-                outgoing.append(_dead_letter(subscription.name, record, error))
-        shares = [share for worker in range(subscription.workers) if (share := events[worker :: subscription.workers])]
-        for caused in await asyncio.gather(*(self._attempt(subscription, share) for share in shares)):
-            outgoing += caused
+    async def _work(self, subscription: Subscription, batch: Sequence[_Fetched], handle: Handle) -> None:
+        offsets = self._offsets[subscription.name]
+        offsets.keep_only(self._subscribers[subscription.name].consumer.assignment())
+        if own := [(record, event) for record, event in batch if offsets.is_open(record)]:
+            await retry(subscription.name, partial(self._handle, subscription.name, handle, own))
+            self._note_handled(subscription.name, own)
+
+    async def _handle(self, name: str, handle: Handle, batch: Sequence[_Fetched]) -> None:
+        outgoing = [_dead_letter(name, record, error) for record, error in batch if isinstance(error, Exception)]
+        if events := [(record, event) for record, event in batch if isinstance(event, Message)]:
+            outgoing += await self._attempt(name, handle, events)
         await self._send(outgoing)
 
     async def _attempt(
-        self, subscription: Subscription, batch: Sequence[tuple[ConsumerRecord, Message]], attempt: int = 1
+        self, name: str, handle: Handle, batch: Sequence[tuple[ConsumerRecord, Message]], attempt: int = 1
     ) -> list[Envelope]:
         """An outage is waited out. Any other failure is narrowed down to its event, which is then given up."""
-        work = partial(asyncio.to_thread, subscription.handle, [event for _, event in batch])
+        work = partial(asyncio.to_thread, handle, [event for _, event in batch])
         try:
-            return [wrap(event) for event in await retry(subscription.name, work, is_outage)]
+            return [wrap(event) for event in await retry(name, work, is_outage)]
         except Exception as error:
             if len(batch) > 1:
-                return [caused for one in batch for caused in await self._attempt(subscription, [one])]
+                return [caused for one in batch for caused in await self._attempt(name, handle, [one])]
             if attempt < ATTEMPTS:
-                return await self._attempt(subscription, batch, attempt + 1)
+                return await self._attempt(name, handle, batch, attempt + 1)
             record, event = batch[0]
-            return [_dead_letter(subscription.name, record, error), *_hold(subscription.name, event)]
+            return [_dead_letter(name, record, error), *_hold(name, event)]
 
     async def _send(self, envelopes: Sequence[Envelope]) -> None:
         async def send() -> None:
@@ -172,8 +202,9 @@ class KafkaBus:
 
         await retry("publishing", send)
 
-    def _note_handled(self, name: str, records: Sequence[ConsumerRecord]) -> None:
-        self._handled[name] |= {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
+    def _note_handled(self, name: str, batch: Sequence[_Fetched]) -> None:
+        for record, _ in batch:
+            self._offsets[name].handled(record)
 
     async def _keep_committing(self) -> None:
         while True:
@@ -183,7 +214,7 @@ class KafkaBus:
     async def _commit(self) -> None:
         """Handled records only: FastStream's `ack` commits the consumer's whole position."""
         for name, subscriber in self._subscribers.items():
-            consumer, handled = subscriber.consumer, self._handled.pop(name, {})
+            consumer, handled = subscriber.consumer, self._offsets[name].take_commits()
             if own := {p: offset for p, offset in handled.items() if consumer and p in consumer.assignment()}:
                 _measure_lag(name, consumer, own)
                 try:
@@ -193,9 +224,8 @@ class KafkaBus:
 
 
 async def _fetched(consumer: Any, most: int) -> list[ConsumerRecord]:
-    """Must not raise, or the record that is already taken would be skipped."""
     try:
-        return [record for own in (await consumer.getmany(max_records=most)).values() for record in own] if most else []
+        return [record for own in (await consumer.getmany(max_records=max(1, most))).values() for record in own]
     except (KafkaError, ConsumerStoppedError) as error:
         _log.warning("Fetching failed: %s", error)
         return []

@@ -14,6 +14,7 @@ journal = Table(
     Column("part", Text, nullable=False),
     Column("view", Text, nullable=False),
     Column("recipe", Text, nullable=False, server_default=""),
+    Column("product", Text, nullable=False, server_default=""),
     # The first inspection of a part that was seen before.
     Column("first", Text, nullable=False, server_default=""),
     Column("digest", Text, nullable=False),
@@ -36,6 +37,11 @@ inspections = Table(
     Column("expires_as", Text),
     Column("decided_at", Double, nullable=False),
     Column("state", LargeBinary, nullable=False),
+    # Null where the part may be of another product than its recipe's.
+    Column("product", Text, server_default=""),
+    # The part's capture time, while one of its frames waits to be scored.
+    Column("unscored_since", Double),
+    Index("inspections_by_wait", "unscored_since"),
     Index("inspections_by_expiry", "expires_as", "decided_at"),
 )
 
@@ -79,12 +85,42 @@ lines = Table(
     Column("note", Text, nullable=False),
 )
 
+# Every product's recipe, whether or not its line runs it now.
+products = Table(
+    "products",
+    metadata,
+    # LINE:PRODUCT, or LINE for a recipe that names no product.
+    Column("scope", Text, primary_key=True),
+    Column("line", Text, nullable=False),
+    Column("product", Text, nullable=False),
+    Column("recipe", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("base", Text, nullable=False),
+    # False once ingest has been started on the line without it.
+    Column("is_offered", Boolean, nullable=False),
+)
+
+# Each line's latest Changeover. One that never had a product has no row.
+changeovers = Table(
+    "changeovers",
+    metadata,
+    Column("line", Text, primary_key=True),
+    Column("product", Text, nullable=False),
+    Column("previous", Text, nullable=False),
+    Column("is_done", Boolean, nullable=False),
+    Column("fault", Text, nullable=False),
+    Column("ordered_by", Text, nullable=False),
+    Column("ordered_at", Double, nullable=False),
+    Column("turn", Integer, nullable=False),
+)
+
 # Events that are committed but not yet safe on the bus.
 outbox = Table(
     "outbox",
     metadata,
     Column("sequence", Serial, primary_key=True),
     Column("owner", Text, nullable=False),
+    Column("line", Text, nullable=False, server_default=""),
     Column("written_at", Double, nullable=False),
     Column("type", Text, nullable=False),
     Column("event", LargeBinary, nullable=False),

@@ -25,7 +25,7 @@ cameras = Table(
     Column("state", LargeBinary, nullable=False),
 )
 
-# FrameResult messages that wait for their block to fill.
+# FrameResult messages that wait for their block to fill. Here and in `watches`, `line` is a scope.
 unwatched = Table(
     "unwatched",
     metadata,

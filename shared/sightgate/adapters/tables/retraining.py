@@ -1,4 +1,4 @@
-"""What the retraining service writes."""
+"""What the retraining service writes. Here `line` is a scope: LINE or LINE:PRODUCT."""
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text
 

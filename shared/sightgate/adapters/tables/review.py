@@ -1,4 +1,4 @@
-"""What the review service writes."""
+"""What the review service writes. In items, labels and tallies, `line` is a scope: LINE or LINE:PRODUCT."""
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
@@ -78,6 +78,7 @@ alerts = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("line", Text, nullable=False),
+    Column("product", Text, nullable=False, server_default=""),
     Column("action", Integer, nullable=False),
     Column("raised_at", Double, nullable=False),
     # Empty while it is open.

@@ -26,6 +26,7 @@ class Terms:
     settings: MonitorSettings
     # The domain's limits, by image statistic.
     ranges: Mapping[str, Range]
+    product: str = ""
 
 
 @dataclass
