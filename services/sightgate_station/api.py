@@ -40,8 +40,8 @@ def create_app(station: Station, is_alive: Callable[[], bool] = lambda: True) ->
     app = FastAPI(title="Sightgate station", docs_url=None, redoc_url=None, telemetry={"tracing": False, "logs": False})
     for outage in (OSError, DBAPIError, PoolTimeoutError):
         app.add_exception_handler(outage, _outage)
-    app.add_exception_handler(SightgateError, _refusal)
-    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(SightgateError, answer_refusal)
+    app.add_exception_handler(RequestValidationError, answer_invalid)
     open_paths = {"/health", "/live"}
     if "ingest" in station.services:
         app.include_router(upload.camera_routes(station.intake, station.spool, station.rigs))
@@ -77,12 +77,12 @@ async def _outage(request: Request, error: Exception) -> Response:
     return unavailable("object store" if isinstance(error, OSError) else "ledger")
 
 
-async def _refusal(_: Request, error: Exception) -> Response:
+async def answer_refusal(_: Request, error: Exception) -> Response:
     status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, RefusedError) else 422
     return JSONResponse({"detail": str(error)}, status)
 
 
-async def _invalid(_: Request, error: Exception) -> Response:
+async def answer_invalid(_: Request, error: Exception) -> Response:
     """FastAPI's own answer repeats the input, which may be a password."""
     assert isinstance(error, RequestValidationError)
     problems = "; ".join(f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors()[:5])

@@ -18,6 +18,7 @@ from sightgate_station.commands import (
     regions,
     retraining,
     running,
+    simulating,
 )
 
 app = typer.Typer(
@@ -27,7 +28,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (running, models, regions, retraining, learning, explaining, monitoring, record, evidence, access, gpu):
+_DAILY = (running, simulating, models, regions, retraining, learning, explaining, monitoring)
+for commands in (*_DAILY, record, evidence, access, gpu):
     app.add_typer(commands.app)
 
 _EXTRAS = dict.fromkeys(("captum", "torch", "timm", "onnx", "onnxscript"), "train")

@@ -19,7 +19,7 @@ from sightgate.adapters.web import SESSION_COOKIE, csrf_token
 _MAX_BODY, _MAX_BODY_WITH_NO_LOGIN = 20 * 2**20, 4096
 # These read their body as a stream, and have a limit of their own.
 _UPLOADS = re.compile(r"/lines/[^/]+/frames|/api/lines/[^/]+/cases")
-_HEADERS = {
+PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'",
@@ -49,7 +49,7 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in PAGE_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 

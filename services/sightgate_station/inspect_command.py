@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sightgate.data.metadata import split_field
+from sightgate.device.choice import load
 from sightgate.errors import SightgateError
 from sightgate.imaging.decode import read_image
 from sightgate.imaging.overlay import draw_overlay, encode_jpeg
@@ -13,7 +14,6 @@ from sightgate.imaging.regions import focus
 from sightgate.inspection import Result, inspect
 from sightgate.parallel import stream_map
 from sightgate.rules.verdict import Outcome
-from sightgate.runtime.model import load
 from sightgate_station import terminal
 
 

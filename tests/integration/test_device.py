@@ -31,7 +31,7 @@ from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.package import Package
 from sightgate_station import backends
 from sightgate_station.cli import app
-from tests.helpers import Notes, run
+from tests.helpers import Notes, run, write
 
 
 @pytest.fixture(autouse=True)
@@ -215,3 +215,12 @@ def test_the_check_names_each_engine_and_fails_on_one_that_differs(
 def test_a_difference_counts_though_every_part_is_held(model, examples):
     passed, rejected = (replace(result, outcome="review") for result in sightgate.inspect(model, examples.values()))
     assert len(check.compare([passed] * 3, [passed, rejected, replace(passed, evidence=None)]).differing) == 2
+
+
+@pytest.mark.parametrize("command", ["inspect", "evaluate"])
+def test_the_commands_use_the_device(command, model_folder, examples, fp32_only, tmp_path, caplog, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for label, outcome in (("good", "pass"), ("pit", "reject")):
+        write(tmp_path / "photos" / label / f"{label}.png", examples[outcome].read_bytes())
+    assert CliRunner().invoke(app, [command, str(model_folder), "photos"]).exit_code == 0
+    assert f"torch {torch.__version__}, fp32" in caplog.text

@@ -23,10 +23,10 @@ from sightgate.imaging.decode import check_bit_depth
 from sightgate.regions_file import REGIONS_FILE
 from sightgate_review.tiles import cut_tile, describe_tiles
 from sightgate_station import terminal
-from sightgate_station.api import _invalid, _refusal
+from sightgate_station.api import answer_invalid, answer_refusal
 from sightgate_station.editor.photos import find_photos, folder_of, guess_bit_depth
 from sightgate_station.editor.session import Drawn, Session
-from sightgate_station.guard import _HEADERS
+from sightgate_station.guard import PAGE_HEADERS
 from sightgate_station.serve import listen
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
@@ -63,8 +63,8 @@ def editor_app(session: Session, secret: str, ticket: str) -> FastAPI:
     """The ticket leads to the page once. It is for the browser's command line, which other users can read."""
     app, tickets = FastAPI(openapi_url=None, telemetry={"tracing": False, "logs": False}), [ticket]
     app.include_router(_routes(session), prefix=f"/{secret}")
-    app.add_exception_handler(SightgateError, _refusal)
-    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(SightgateError, answer_refusal)
+    app.add_exception_handler(RequestValidationError, answer_invalid)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -76,7 +76,7 @@ def editor_app(session: Session, secret: str, ticket: str) -> FastAPI:
             response = RedirectResponse(f"/{secret}/", 303)
         else:
             response = PlainTextResponse("Open the link that `sightgate regions` printed.", 403)
-        response.headers.update(_HEADERS)
+        response.headers.update(PAGE_HEADERS)
         return response
 
     return app

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sightgate.data.dataset import find_dataset
+from sightgate.device.choice import load
 from sightgate.errors import SightgateError
 from sightgate.evaluation.cases import Case, inspect_samples, label_samples
 from sightgate.evaluation.metrics import Estimate, Rate, auroc, calibration_error, calibration_floor, rate, reliability
@@ -19,7 +20,7 @@ from sightgate.imaging.files import printable
 from sightgate.inspection import AnyPath
 from sightgate.progress import SILENT, Progress
 from sightgate.rules.verdict import GOOD, Outcome
-from sightgate.runtime.model import Model, load
+from sightgate.runtime.model import Model
 
 NOT_SCORED = "(not scored)"
 GRADES = ("right", "held", "wrong")
