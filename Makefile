@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install servers up down demo test lint format proto bench soak lock
+.PHONY: install servers tools up down demo test lint format proto bench soak lock
 
 install: .venv/.installed
 
@@ -29,6 +29,9 @@ demo: install
 servers: install
 	$(BIN)/python -m deploy.local install
 
+tools: install
+	$(BIN)/python -m deploy.local tools
+
 # make up ARGS="--recipe line.yaml" runs your lines; the default is the demo's model.
 up: servers
 	$(BIN)/python -m deploy.local up $(ARGS)
@@ -39,7 +42,7 @@ down: install
 # Each worker has a core. More threads would only spin.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-test: lint servers
+test: lint servers tools
 	deploy/local/install-packages chromium:chromium mosquitto_passwd:mosquitto openssl:openssl \
 		libaravis-0.8.so.0:libaravis-0.8-0 $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),qemu-x86_64:qemu-user)
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder

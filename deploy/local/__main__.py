@@ -1,4 +1,4 @@
-"""`make servers`, `make up` and `make down`. One supervisor owns every process, and stops them when it is stopped."""
+"""`make servers`, `tools`, `up` and `down`. One supervisor owns every process, and stops them when it is stopped."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ import filelock
 from deploy.local.install import CACHE, install
 from deploy.local.process import Process, free_port
 from deploy.local.servers import running_servers, service, started, triton
+from deploy.local.tools import install_tools
 
 RUN = CACHE / "run"
 PID, SETTINGS, LOCK = RUN / "supervisor.pid", RUN / "settings.env", filelock.FileLock(CACHE / "run.lock")
@@ -76,6 +77,8 @@ def down() -> None:
 match sys.argv[1:]:
     case ["install"]:
         install()
+    case ["tools"]:
+        install_tools()
     case ["up", *rest]:
         up(rest)
     case ["supervise", *rest]:

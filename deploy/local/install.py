@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -30,20 +31,24 @@ def install() -> None:
     done = CACHE / f"installed-{pins[:12]}"
     if done.exists():
         return
-    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if conda is None:
-        sys.exit("MinIO, PostgreSQL, mediamtx and buf come from conda-forge. Install micromamba, mamba or conda first.")
     for stale in CACHE.glob("installed-*"):
         stale.unlink()
     for folder in (BIN.parent, KAFKA_LIBRARIES, TRITON_ENVIRONMENT):
         shutil.rmtree(folder, ignore_errors=True)
-    create = [conda, "create", "-q", "-y", "-p", str(BIN.parent), "--override-channels", "-c", "conda-forge"]
-    subprocess.run([*create, *_CONDA_PACKAGES], check=True, stdout=subprocess.DEVNULL)
+    create_environment(BIN.parent, _CONDA_PACKAGES)
     maven = ["mvn", "-q", "-B", "-f", str(HERE / "pom.xml"), _COPY_LIBRARIES, f"-DoutputDirectory={KAFKA_LIBRARIES}"]
     subprocess.run(maven, check=True)
     shutil.rmtree(HERE / "target", ignore_errors=True)
     _install_triton()
     done.touch()
+
+
+def create_environment(folder: Path, packages: Sequence[str]) -> None:
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda is None:
+        sys.exit("Several servers and tools come from conda-forge. Install micromamba, mamba or conda first.")
+    create = [conda, "create", "-q", "-y", "-p", str(folder), "--override-channels", "-c", "conda-forge"]
+    subprocess.run([*create, *packages], check=True, stdout=subprocess.DEVNULL)
 
 
 def _install_triton() -> None:
