@@ -10,7 +10,7 @@ from sightgate.adapters.kafka import admin
 from sightgate.adapters.s3 import S3Store
 from sightgate.adapters.triton.client import prepare_repository
 from sightgate.errors import SightgateError
-from sightgate.recipe import read_recipe
+from sightgate.recipe import read_recipes
 from sightgate.settings import read_settings
 from sightgate_station import terminal
 from sightgate_station.backends import plant_backend
@@ -20,7 +20,7 @@ from sightgate_station.plant_checks import failed_servers
 
 def run_setup(partitions: int | None, replicas: int | None, paths: Sequence[Path] = ()) -> None:
     """The recipes at `paths` are checked before the ledger changes. No folder, camera or output is touched."""
-    settings, recipes = read_settings(), list(map(read_recipe, paths))
+    settings, recipes = read_settings(), read_recipes(paths)
     check_setup(None, recipes, ())
     created = asyncio.run(admin.create_topics(settings, partitions, replicas))
     store = S3Store(settings)

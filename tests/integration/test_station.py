@@ -162,7 +162,7 @@ def test_declared_metadata_is_checked_for_the_recipe_and_for_each_frame(model, e
     recipe = write(tmp_path / "a.yaml", b"line: one\nmodel: model\nmetadata: {camera: 8}")
     assert "the camera is '8'" in run("serve", "--recipe", recipe, "--port", 0, cwd=tmp_path, check=False).stderr
     write(recipe, b"line: one\nmodel: model\nmetadata: {camera: 010}")
-    with served(tmp_path / "state", "--recipe", recipe) as (_, client):
+    with served(tmp_path / "state", "--recipe", recipe.parent) as (_, client):
         declared = [{"meta.product": "flange"}, {"meta.product": "valve"}, {}]
         assert [decide(client, examples["pass"].read_bytes(), **own)["outcome"] for own in declared] == [
             "pass",

@@ -60,7 +60,7 @@ def serve(
     services: Annotated[list[str] | None, Argument(metavar="[SERVICE]...", help="All of them by default.")] = None,
     model: Annotated[Path | None, Option(help="Run one line, named 'main', with this model.")] = None,
     watch: Annotated[Path | None, Option(metavar="FOLDER", help="With --model: inspect files that appear.")] = None,
-    recipes: Annotated[list[Path] | None, Option("--recipe", help="A line's YAML settings. Repeat it.")] = None,
+    recipes: Annotated[list[Path] | None, Option("--recipe", help="A YAML file, or a folder. Repeat it.")] = None,
     state: State = DEFAULT_STATE,
     host: Annotated[str, Option(help="Away from loopback, use --tls or a proxy that has it.")] = "127.0.0.1",
     port: Port = 8420,
@@ -80,12 +80,12 @@ def serve(
 
     With SIGHTGATE_KAFKA_SERVERS set, run the named services as part of a plant.
     """
-    from sightgate.recipe import Recipe, read_recipe
+    from sightgate.recipe import Recipe, read_recipes
     from sightgate_station.serve import run_serve
 
     if (model and recipes) or (watch and not model):
         raise SightgateError("Give either --model MODEL [--watch FOLDER] or --recipe FILE.")
-    lines = [Recipe(line="main", model=str(model), watch=watch)] if model else list(map(read_recipe, recipes or ()))
+    lines = [Recipe(line="main", model=str(model), watch=watch)] if model else read_recipes(recipes or ())
     stated = {Outcome.PASS: keep_passed, Outcome.REJECT: keep_rejected}
     keep_days = {outcome: days for outcome, days in stated.items() if days}
     run_serve(
