@@ -103,6 +103,7 @@ def print_model(model: "Model", folder: object) -> None:
     card = model.card
     facts = [
         ("Model", f"{model.id} in {folder}"),
+        ("Preset", card.training.preset),
         ("Members", ", ".join(f"{member.backbone} ({member.precision})" for member in card.members)),
         *(("Domain" if len(card.views) == 1 else f"Domain of {name}", v.domain) for name, v in card.views.items()),
         *((f"Verified {name}", ", ".join(values)) for name, values in card.metadata.items()),

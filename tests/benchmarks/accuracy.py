@@ -2,7 +2,8 @@ import numpy as np
 
 import sightgate
 from sightgate.evaluation.metrics import rate
-from tests.benchmarks.common import good_only_model, link, report
+from sightgate.training.presets import DEFAULT_PRESET
+from tests.benchmarks.common import good_images, link, report
 from tests.benchmarks.domain import trained
 
 # anomalib's default PatchCore, from 100 good images of each set.
@@ -49,9 +50,14 @@ def labelled(data, scratch):
             report("  note", warning.replace(str(data), ""))
 
 
+def good_only_model(data, scratch, name, preset):
+    images = good_images(data, scratch, name)
+    return trained(images.parent, images.parent.parent / preset, preset=preset)
+
+
 def good_only(data, scratch):
     for name, reference in PATCHCORE_AUROC.items():
-        found = sightgate.evaluate(good_only_model(data, scratch, name)[1], data / name)
+        found = sightgate.evaluate(good_only_model(data, scratch, name, DEFAULT_PRESET), data / name)
         report(f"{name} AUROC", found.auroc, reference, round(found.auroc.value, 3) >= reference)
         report("  defective passed", found.escapes)
         report("  good rejected", found.false_rejects)

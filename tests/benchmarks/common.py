@@ -3,8 +3,6 @@ import subprocess
 
 import numpy as np
 
-from tests.helpers import SIGHTGATE
-
 GOOD_IMAGES = 100
 
 
@@ -30,12 +28,9 @@ def measured(command, **options):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
-def good_only_model(data, scratch, name):
-    """The folder of 100 good images drawn at random, the model trained on them, and that training's CPU seconds."""
-    root = scratch / f"good-only-{name}"
-    if not root.exists():
-        images = sorted((data / name / "train/good").iterdir())
-        link(np.random.default_rng(0).permutation(images)[:GOOD_IMAGES], root / "data/good")
-        cpu_seconds, _ = measured([*SIGHTGATE, "train", root / "data", "--out", root / "model"])
-        (root / "cpu-seconds").write_text(str(cpu_seconds))
-    return root / "data/good", root / "model", float((root / "cpu-seconds").read_text())
+def good_images(data, scratch, name):
+    """A folder of 100 good images of train/, drawn at random."""
+    folder = scratch / f"good-only-{name}/data/good"
+    if not folder.exists():
+        link(np.random.default_rng(0).permutation(sorted((data / name / "train/good").iterdir()))[:GOOD_IMAGES], folder)
+    return folder

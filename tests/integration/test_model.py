@@ -55,6 +55,13 @@ def test_a_newer_format_is_refused(model):
         Model(Package({**model.package.files, "model.json": card}))
 
 
+def test_a_model_from_before_the_presets_loads(model):
+    card = json.loads(model.package.files["model.json"])
+    del card["training"]["preset"]
+    older = Model(Package({**model.package.files, "model.json": json.dumps(card).encode()}))
+    assert older.card.training.preset == "balanced"
+
+
 def test_a_host_that_computes_differently_fails_the_self_test(model):
     with pytest.raises(ModelError, match="fails its self-test on this machine"):
         Model(with_arrays(model, lambda arrays: arrays["1.novelty.whitening"].__imul__(1.02)))

@@ -1,5 +1,7 @@
 """What each way of retraining inherits, and which parts may then set its limits."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from sightgate.progress import SILENT
 from sightgate.rules.aim import Aim
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.model import Model
+from sightgate.runtime.package import Package
 from sightgate.training import finetune, retrain
 from sightgate.training.cache import FeatureCache
 from sightgate.training.lineage import Lineage
@@ -42,6 +45,12 @@ def test_continued_heads_keep_every_part_in_its_fold(items, model, monkeypatch, 
     assert len(plan.forebears.folds) == 7
     start = plan.predecessors["main"].start(0, ["chip", "pit", "rust"], 5)
     assert start.outputs.tolist() == [-1, 0, 1, 2]
+
+
+def test_a_retrained_model_keeps_its_preset(items, model, monkeypatch, tmp_path):
+    card = dataclasses.replace(model.card, training=dataclasses.replace(model.card.training, preset="accurate"))
+    start = Package({**model.package.files, "model.json": card.to_json()})
+    assert planned(monkeypatch, items[::6], start, Strategy.HEADS, tmp_path).preset == "accurate"
 
 
 def test_a_fine_tune_is_measured_only_on_parts_that_no_backbone_has_learnt(items, model, monkeypatch, tmp_path):

@@ -13,6 +13,8 @@ from sightgate.imaging.decode import read_image
 from sightgate.imaging.overlay import encode_png
 from sightgate.simulator.line import write_dataset
 from sightgate.simulator.parts import Defect
+from sightgate.training import budget
+from sightgate.training.presets import Preset
 from tests.helpers import SIDE, SIGHTGATE, Notes, part_png, run, write
 
 
@@ -55,6 +57,17 @@ def test_good_parts_alone_give_a_model_with_an_unknown_bound(train, flanges, tmp
     assert evaluation.escapes.count == 0
     assert evaluation.outcomes["good"]["pass"] >= 32
     assert evaluation.calibration_error is None
+
+
+def test_a_budget_picks_a_preset_and_the_trained_model_is_timed(train, flanges, tmp_path, monkeypatch):
+    costs, timed = iter([4.0, 9.0, 3.5]), budget._milliseconds
+    monkeypatch.setattr(budget, "_TIMED_SECONDS", 1e-6)
+    monkeypatch.setattr(budget, "_milliseconds", lambda work: 0 * timed(work) + next(costs))
+    data = copy_some(flanges, tmp_path / "data", {"good": ("good", 5), "rust": ("rust", 5)})
+    model = train(data, tmp_path / "model", budget_ms=5, input_size=64, progress=(notes := Notes()))
+    assert model.card.training.preset == "fast"
+    assert tuple(member.backbone for member in model.card.members) == Preset.FAST.backbones
+    assert "3.5 ms a frame on one core here, within" in notes.text
 
 
 def test_five_images_a_class_are_enough_and_the_seed_fixes_the_model(train, flanges, tmp_path):

@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 import sightgate
 from sightgate.rules.verdict import Risk
-from sightgate.training.sources import DEFAULT_BACKBONES, Precision
+from sightgate.training.presets import Preset
+from sightgate.training.sources import DEFAULT_BACKBONES, Precision, split_depth
 from sightgate_station.commands.options import (
     Backbones,
     BitDepth,
@@ -42,6 +43,10 @@ def train(
     boxes: Annotated[Path | None, Option(help="A CSV file with the columns image, xmin, ymin, xmax, ymax.")] = None,
     regions: Annotated[
         Path | None, Option(help="A file from `sightgate regions`. DATA/regions.json by default.")
+    ] = None,
+    preset: Annotated[Preset | None, Option(help="The trade of speed for accuracy. balanced by default.")] = None,
+    budget_ms: Annotated[
+        float | None, Option(help="One core's time for a frame. Picks the most accurate preset that fits here.")
     ] = None,
     backbones: Backbones = None,
     smallest_defect: Annotated[
@@ -77,6 +82,8 @@ def train(
             pattern=pattern,
             manifest=manifest,
             boxes=boxes,
+            preset=preset,
+            budget_ms=budget_ms,
             backbones=backbones or (),
             regions=regions,
             smallest_defect=smallest_defect,
@@ -159,10 +166,15 @@ def evaluate(
 
 
 @app.command("backbones")
-def save_backbones(folder: Path, backbones: Backbones = None) -> None:
+def save_backbones(
+    folder: Path,
+    presets: Annotated[list[Preset] | None, Option("--preset", help="This preset's backbones. Repeat it.")] = None,
+    backbones: Backbones = None,
+) -> None:
     """Download backbones into FOLDER, for `train --backbone FOLDER` on a machine with no network."""
     from sightgate.training.export import save_backbone
 
-    for name in backbones or DEFAULT_BACKBONES:
+    sources = [*(name for preset in presets or () for name in preset.backbones), *(backbones or ())]
+    for name in dict.fromkeys(split_depth(source)[0] for source in sources or DEFAULT_BACKBONES):
         save_backbone(name, folder / Path(name).name)
         typer.echo(folder / Path(name).name)

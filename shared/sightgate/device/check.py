@@ -20,6 +20,7 @@ from sightgate.runtime.card import ModelCard
 from sightgate.runtime.model import Model, Scored
 from sightgate.runtime.package import Package
 from sightgate.runtime.tiles import cut
+from sightgate.training.sources import split_depth
 
 
 class Served(Model):
@@ -70,8 +71,9 @@ def eager_rates(card: ModelCard, frame: Pixels, device: str, seconds: float) -> 
         return {length: _rate(batches(length), seconds) * length / len(tiles) for length in lengths}
 
 
-def _untrained(name: str) -> torch.nn.Module:
+def _untrained(backbone: str) -> torch.nn.Module:
     """Weights do not change the time, and the machine may have no network."""
+    name, _ = split_depth(backbone)
     network = timm.create_model(name)
     if isinstance(network, VisionTransformer):
         return timm.create_model(name, dynamic_img_size=True, dynamic_img_pad=True)

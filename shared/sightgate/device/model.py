@@ -48,7 +48,7 @@ def _network(graph: bytes, device: str, floats: torch.dtype) -> Network:
     network = Graph(graph, "to accelerate", device, floats)
     if any(step.kind == "DequantizeLinear" for step in network.steps):
         raise DeviceError("int8 members need the CPU's arithmetic. Train with --precision fp32")
-    # A transformer's graph is exported for one frame.
+    # The transformers of older models were exported for one frame.
     each: Callable[[Tensor], Tensor] = torch.vmap(lambda pixels: network(pixels[None])[0])
     return lambda tiles: each(tiles).permute(0, 2, 3, 1).float()
 

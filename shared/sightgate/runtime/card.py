@@ -40,6 +40,8 @@ class ViewCard:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRecord:
+    # It sizes the heads, also where the backbones were the user's own choice.
+    preset: str = "balanced"
     seed: int
     frames: dict[str, int]
     parts: dict[str, int]

@@ -18,6 +18,7 @@ from sightgate.training.layout import fit_layout_heads
 from sightgate.training.novelty import fit_novelty, sample_patches
 from sightgate.training.patch_head import Lessons, Start, fit_patch_head
 from sightgate.training.plan import HELD_OUT
+from sightgate.training.presets import Capacity
 from sightgate.training.texture_head import fit_locator, fit_texture_head
 
 _CONTINUED_SHARE = 0.25
@@ -58,7 +59,7 @@ class ViewFit:
 
 
 def fit_novelty_heads(
-    data: ViewData, folds: Integers, rng: np.random.Generator, progress: Progress
+    data: ViewData, folds: Integers, capacity: Capacity, rng: np.random.Generator, progress: Progress
 ) -> list[dict[int, NoveltyHead]]:
     """By member, then by fold: on good frames, or with no good class on all, and on their degraded copies."""
     good = np.array([frame.sample.label == GOOD for frame in data.frames])
@@ -70,8 +71,8 @@ def fit_novelty_heads(
     fitted = []
     for file in data.members:
         pool, pool_folds = sample_patches(file, rows.tolist(), folds[frames[rows]], rng)
-        wanted = _all_folds(folds)
-        fitted.append({k: fit_novelty(pool[pool_folds != k]) for k in progress.track(wanted, "Novelty", len(wanted))})
+        wanted = progress.track(_all_folds(folds), "Novelty", len(_all_folds(folds)))
+        fitted.append({k: fit_novelty(pool[pool_folds != k], capacity) for k in wanted})
     return fitted
 
 

@@ -18,6 +18,7 @@ from torch.nn import functional
 from sightgate.errors import SightgateError
 from sightgate.runtime.backbone import Backbone
 from sightgate.runtime.preprocess import PATCH
+from sightgate.training.sources import split_depth
 
 _STRIDES = (4, 8, PATCH)
 _PROBE_SIDE = 4 * PATCH
@@ -33,7 +34,7 @@ class Exported:
 class _PatchFeatures(torch.nn.Module):
     """(frames, height, width, 3) bytes to (frames, rows, columns, features): the early stages, on one grid."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, depth: int | None) -> None:
         super().__init__()
         self.network = network
         self.mean, self.gain = _normalisation(network)
@@ -44,11 +45,13 @@ class _PatchFeatures(torch.nn.Module):
         strides = [_PROBE_SIDE // output.shape[-1] if output.ndim == 4 else 0 for output in probe]
         if PATCH not in strides:
             raise ValueError(f"it is neither a plain vision transformer nor a network with a stage of stride {PATCH}")
-        self.taps = [
-            (stage, PATCH // stride) for stage, stride in zip(stages, strides, strict=True) if stride in _STRIDES
-        ]
+        fewest = strides.index(PATCH) + 1
+        most = fewest + strides.count(PATCH) - 1
+        depth = _checked(depth or most, fewest, most, "stages")
+        used = zip(stages[:depth], strides, strict=False)
+        self.taps = [(stage, PATCH // stride) for stage, stride in used if stride in _STRIDES]
         if blocks:  # tracing the deep stages would only slow the export
-            network.blocks = blocks[: strides.index(2 * PATCH)]
+            network.blocks = blocks[:depth]
             network.conv_head = network.bn2 = torch.nn.Identity()
 
     def _run(self, stages: list[torch.nn.Module], images: torch.Tensor) -> list[torch.Tensor]:
@@ -70,11 +73,13 @@ class _PatchFeatures(torch.nn.Module):
 
 
 class _TokenFeatures(torch.nn.Module):
-    """The same for a vision transformer: its tokens after a quarter of its blocks, and after half."""
+    """The same for a vision transformer: its tokens after `depth` blocks, by default half, and halfway there."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, depth: int | None) -> None:
         super().__init__()
         self.network = network
+        depth = _checked(depth or len(network.blocks) // 2, 2, len(network.blocks), "blocks")
+        self.taps = [depth // 2 - 1, depth - 1]
         self.mean, self.gain = _normalisation(network)
         for block in network.blocks:
             block.attn.fused_attn = False  # attention maps read the softmax
@@ -83,9 +88,16 @@ class _TokenFeatures(torch.nn.Module):
         images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain
         if (side := self.network.patch_embed.patch_size[0]) != PATCH:
             images = functional.interpolate(images, [n // PATCH * side for n in images.shape[2:]], mode="bilinear")
-        taps = [len(self.network.blocks) // share - 1 for share in (4, 2)]
-        outputs = self.network.forward_intermediates(images, taps, norm=True, stop_early=True, intermediates_only=True)
+        outputs = self.network.forward_intermediates(
+            images, self.taps, norm=True, stop_early=True, intermediates_only=True
+        )
         return torch.cat(outputs, dim=1).permute(0, 2, 3, 1)
+
+
+def _checked(depth: int, fewest: int, most: int, units: str) -> int:
+    if not fewest <= depth <= most:
+        raise ValueError(f"it can be cut after {fewest} to {most} {units}")
+    return depth
 
 
 def _normalisation(network: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -94,16 +106,20 @@ def _normalisation(network: Any) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def export_backbone(source: str) -> Exported:
-    """`source` is a timm model's name, or a folder with its `config.json` and `model.safetensors`."""
+    """`source` is a timm model's name, or a folder with its `config.json` and `model.safetensors`.
+
+    With `@N` after it, only the first N stages or blocks run.
+    """
+    source, depth = split_depth(source)
     network = _load(source)
     config = network.pretrained_cfg
-    name = ".".join(filter(None, (config["architecture"], config.get("tag"))))
+    name = ".".join(filter(None, (config["architecture"], config.get("tag")))) + (f"@{depth}" if depth else "")
     try:
         with quiet(), torch.no_grad():
             if isinstance(network, VisionTransformer):
-                features: torch.nn.Module = _TokenFeatures(_load(source, dynamic_img_size=True)).eval()
+                features: torch.nn.Module = _TokenFeatures(_load(source, dynamic_img_size=True), depth).eval()
             else:
-                features = _PatchFeatures(network).eval()
+                features = _PatchFeatures(network, depth).eval()
             graph = _to_onnx(features)
             pixels = np.random.default_rng(0).integers(0, 256, (6 * PATCH, 3 * PATCH, 3), np.uint8)
             expected = features(torch.from_numpy(pixels)[None]).flatten(0, 2).numpy()
@@ -115,8 +131,9 @@ def export_backbone(source: str) -> Exported:
 
 
 def _to_onnx(features: torch.nn.Module) -> bytes:
-    example = torch.zeros(1, _PROBE_SIDE, _PROBE_SIDE, 3, dtype=torch.uint8)
-    free = [dict.fromkeys((1, 2), torch.export.Dim.AUTO)] if isinstance(features, _TokenFeatures) else None
+    free = [dict.fromkeys(range(3), torch.export.Dim.AUTO)] if isinstance(features, _TokenFeatures) else None
+    # The exporter takes a length of 1 to be fixed.
+    example = torch.zeros(2 if free else 1, _PROBE_SIDE, _PROBE_SIDE, 3, dtype=torch.uint8)
     program = torch.onnx.export(
         features, (example,), input_names=["pixels"], output_names=["features"], dynamic_shapes=free, verbose=False
     )

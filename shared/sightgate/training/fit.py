@@ -32,6 +32,7 @@ from sightgate.training.lineage import Lineage
 from sightgate.training.member import Member
 from sightgate.training.plan import HELD_OUT
 from sightgate.training.precision import reduce_precision
+from sightgate.training.presets import DEFAULT_PRESET, Preset
 from sightgate.training.shown import Sight
 from sightgate.training.sources import Precision
 
@@ -45,6 +46,7 @@ class Plan:
     fold_of: Mapping[str, int]
     aim: Aim
     precision: Precision
+    preset: Preset = DEFAULT_PRESET
     seed: int = 0
     pattern: str | None = None
     augment: Sequence[Sweep] = ()
@@ -121,6 +123,7 @@ def fit_model(
         aim=aim,
         bound=assessment.bound,
         training=TrainingRecord(
+            preset=plan.preset.value,
             seed=plan.seed,
             frames=taken.frame_counts,
             parts=taken.part_counts,
@@ -148,7 +151,8 @@ def _cross_fit(
     progress: Progress,
 ) -> tuple[Mapping[str, ViewFit], dict[str, Flags]]:
     folds = {view: np.array([plan.fold_of[frame.sample.part] for frame in data.frames]) for view, data in views.items()}
-    novelty = {view: fit_novelty_heads(data, folds[view], rng, progress) for view, data in views.items()}
+    capacity = plan.preset.capacity
+    novelty = {view: fit_novelty_heads(data, folds[view], capacity, rng, progress) for view, data in views.items()}
     shows_defect = find_frames_that_show_defects(views, folds, novelty)
     fits = {
         view: fit_view(

@@ -30,6 +30,7 @@ from sightgate.training.lineage import Lineage
 from sightgate.training.member import Member
 from sightgate.training.pixel_head import fit_pixel_heads
 from sightgate.training.plan import HELD_OUT, Detail, assign_folds, choose_sights, in_patches
+from sightgate.training.presets import Preset
 from sightgate.training.regions import framings_of
 from sightgate.training.shown import Sight
 from sightgate.training.sources import Precision, Strategy
@@ -91,6 +92,7 @@ def _inherit(current: Package, taken: TrainingSet, fold_of: dict[str, int], aim:
         sights={name: _at_same_scale(view, taken.framings[name], taken.bit_depth) for name, view in card.views.items()},
         fold_of=fold_of | learnt,
         aim=aim,
+        preset=Preset(card.training.preset),
         seed=card.training.seed,
         pattern=card.training.pattern,
         precision=Precision.FP32,

@@ -14,6 +14,7 @@ from sightgate.runtime.heads import NoveltyHead
 from sightgate.runtime.tiles import WINDOW, window_about
 from sightgate.training.feature_file import FeatureFile
 from sightgate.training.novelty import POOL, fit_novelty, sample_patches
+from sightgate.training.presets import Capacity
 from sightgate.training.shown import Shown, Sight
 from sightgate.training.survey import Frame
 
@@ -57,7 +58,7 @@ def scan(
         for file, features in zip(files, per_member, strict=True):
             file.append(features)
     good = [number for number, frame in enumerate(frames) if not frame.sample.defective]
-    scouts = [fit_novelty(sample_patches(file, good, np.array(good), rng)[0]) for file in files]
+    scouts = [fit_novelty(sample_patches(file, good, np.array(good), rng)[0], Capacity()) for file in files]
     bags = min(POOL / len(good), files[0].shape[0]) / WINDOW**2
     return Scan(wholes=files, scouts=scouts, bags_a_frame=math.ceil(bags))
 

@@ -1,0 +1,43 @@
+"""The three trades of speed for accuracy. Importing this needs no torch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sightgate.errors import SightgateError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capacity:
+    """A novelty head's known patches, and the whitened dimensions of each."""
+
+    patches: int = 1024
+    dimensions: int = 128
+
+
+class Preset(StrEnum):
+    """The cheapest first."""
+
+    FAST = "fast"
+    BALANCED = "balanced"
+    ACCURATE = "accurate"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Preset":
+        raise SightgateError(f"There is no preset {value!r}. The presets are {', '.join(cls)}.")
+
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        return _BACKBONES[self]
+
+    @property
+    def capacity(self) -> Capacity:
+        return Capacity(patches=512, dimensions=64) if self is Preset.FAST else Capacity()
+
+
+DEFAULT_PRESET = Preset.BALANCED
+
+_BACKBONES = {
+    Preset.FAST: ("mobilenetv3_large_100.ra_in1k@4", "regnety_002.pycls_in1k"),
+    Preset.BALANCED: ("mobilenetv3_large_100.ra_in1k", "efficientnet_lite0.ra_in1k"),
+    Preset.ACCURATE: ("mobilenetv3_large_100.ra_in1k", "vit_small_patch14_dinov2.lvd142m"),
+}
