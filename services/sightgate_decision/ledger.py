@@ -15,6 +15,13 @@ from sightgate.v1 import events_pb2 as pb
 
 _MOST_OVERDUE_AT_ONCE = 500
 _EARLIEST_DUE = sql.select(sql.func.min(inspections.c.due))
+_LOAD = (
+    inspections.select()
+    .where(inspections.c.inspection.in_(sql.bindparam("ids", expanding=True)))
+    .order_by(inspections.c.inspection)
+    .with_for_update()
+)
+_INSERT = inspections.insert()
 _UPDATE = inspections.update().where(
     inspections.c.inspection == sql.bindparam("id"), inspections.c.changes == sql.bindparam("loaded_at")
 )
@@ -43,8 +50,7 @@ class Ledger:
     def load(self, ids: Collection[str]) -> dict[str, pb.Decision]:
         if not ids:
             return {}
-        query = inspections.select().where(inspections.c.inspection.in_(ids)).order_by(inspections.c.inspection)
-        rows = self._connection.execute(query.with_for_update()).all()
+        rows = self._connection.execute(_LOAD, {"ids": list(ids)}).all()
         self._changes |= {row.inspection: row.changes for row in rows}
         return {row.inspection: pb.Decision.FromString(row.state) for row in rows}
 
@@ -65,7 +71,7 @@ class Ledger:
         }
         if not loaded_at:
             try:
-                self._connection.execute(inspections.insert(), values | {"inspection": state.inspection})
+                self._connection.execute(_INSERT, values | {"inspection": state.inspection})
             except IntegrityError as error:
                 raise ConflictError(state.inspection) from error
         elif not self._connection.execute(_UPDATE, values | {"id": state.inspection, "loaded_at": loaded_at}).rowcount:

@@ -11,7 +11,7 @@ import sqlalchemy as sql
 
 from sightgate import telemetry
 from sightgate.adapters.catalogue import Catalogue, Release
-from sightgate.adapters.database import Database, upsert
+from sightgate.adapters.database import Database, prepared_upsert
 from sightgate.adapters.outbox import Outbox
 from sightgate.adapters.store import Store
 from sightgate.adapters.tables.ledger import changeovers, journal
@@ -34,6 +34,8 @@ _LOOK_BACK = 8
 
 _FIND = journal.select().where(journal.c.frame == sql.bindparam("frame"))
 _TURN = sql.select(changeovers.c.turn).where(changeovers.c.line == sql.bindparam("on_line")).label("turn")
+# The insert itself tells of a changeover, so every replica knows at once, with no further round trip.
+_INSERT = prepared_upsert(journal, lambda insert: insert.on_conflict_do_nothing().returning(_TURN))
 
 
 class OverloadedError(SightgateError):
@@ -175,9 +177,7 @@ class Intake:
             row |= {"frame": frame.id, "line": "" if frame.is_case else frame.line, "digest": digest}
             row |= {"first": frame.first_inspection, "deadline": seconds(frame.deadline)}
             row |= {"withheld": None if is_stored else event.SerializeToString()}
-            # The insert itself tells of a changeover, so every replica knows at once, with no further round trip.
-            insert = upsert(connection, journal).on_conflict_do_nothing().returning(_TURN)
-            if (inserted := connection.execute(insert, row | {"on_line": frame.line}).first()) is None:
+            if (inserted := connection.execute(_INSERT(connection), row | {"on_line": frame.line}).first()) is None:
                 return None
             if changeover and (inserted.turn or 0) != changeover.turn:
                 raise _StaleError

@@ -1,7 +1,5 @@
 """Is the frame one that the model was verified for? Answered with no network."""
 
-from dataclasses import asdict
-
 from sightgate.adapters.catalogue import Catalogue
 from sightgate.adapters.frames import FrameReader
 from sightgate.events.convert import reasons_to_wire
@@ -26,7 +24,7 @@ def subscription(catalogue: Catalogue, frames: FrameReader, workers: int) -> Sub
                 doubts += check_domain(stats, release.view(frame.view).domain) + prepared.doubts
                 verified.MergeFrom(
                     pb.FrameVerified(
-                        stats=pb.FrameStats(**asdict(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts
+                        stats=pb.FrameStats(**vars(stats)), doubts=reasons_to_wire(doubts), in_domain=not doubts
                     )
                 )
         return verified

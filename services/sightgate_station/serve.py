@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import shlex
 import signal
@@ -139,6 +140,9 @@ def run_serve(
             where = "" if is_plant() else f" --state {shlex.quote(str(state))}"
             _log.info("Nobody can sign in yet. Run: sightgate user add NAME --role admin --url %s%s", url, where)
         async with serving(station, listener, tls, has_metrics=has_metrics) as stopped:
+            # A full collection would walk every imported module, and stop all parts meanwhile.
+            gc.collect()
+            gc.freeze()
             _log.info("Listening on %s", url)
             await stopped
 

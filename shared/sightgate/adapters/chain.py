@@ -12,11 +12,19 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from sightgate.adapters.database import upsert
+from sightgate.adapters.database import prepared_upsert
 from sightgate.adapters.tables.ledger import decisions
 from sightgate.adapters.tables.record import chains, records
 
 DECISIONS = "decisions"
+# One statement creates, locks and reads a head.
+_CLAIM = prepared_upsert(
+    chains,
+    lambda insert: insert.on_conflict_do_update(index_elements=["name"], set_={"length": chains.c.length}).returning(
+        chains.c.name, chains.c.length, chains.c.head
+    ),
+)
+_INSERTS = {table: table.insert() for table in (decisions, records)}
 _ADVANCE = chains.update().where(chains.c.name == sql.bindparam("chain"))
 
 
@@ -56,13 +64,10 @@ def append(connection: sql.Connection, owner: str, rows: Sequence[Mapping[str, A
     """Each row has a `line`. Its chain stays locked until the transaction ends, so append last."""
     if not rows:
         return
-    # One statement creates, locks and reads the heads, in an order that cannot deadlock.
     empty = {"length": 0, "head": "", "expired": 0, "checkpoint": ""}
-    claim = upsert(connection, chains).values(
-        [empty | {"name": n} for n in sorted({f"{owner}/{r['line']}" for r in rows})]
-    )
-    claim = claim.on_conflict_do_update(index_elements=["name"], set_={"length": chains.c.length})
-    found = connection.execute(claim.returning(chains.c.name, chains.c.length, chains.c.head))
+    # In an order that cannot deadlock.
+    names = sorted({f"{owner}/{row['line']}" for row in rows})
+    found = connection.execute(_CLAIM(connection), [empty | {"name": name} for name in names])
     heads, linked = {name: {"chain": name, "length": length, "head": head} for name, length, head in found}, []
     for row in rows:
         head = heads[f"{owner}/{row['line']}"]
@@ -70,5 +75,5 @@ def append(connection: sql.Connection, owner: str, rows: Sequence[Mapping[str, A
         placed = {**row, "chain": head["chain"], "position": head["length"]}
         head["head"] = link(head["head"], placed)
         linked.append(placed | {"hash": head["head"]})
-    connection.execute(table_of(owner).insert(), linked)
+    connection.execute(_INSERTS[table_of(owner)], linked)
     connection.execute(_ADVANCE, list(heads.values()))

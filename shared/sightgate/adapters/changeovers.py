@@ -16,6 +16,7 @@ from sightgate.rules.products import Changeover, product_at_start
 
 _POLL_SECONDS = 0.05
 _COLUMNS = [changeovers.c[name] for name in Changeover.__dataclass_fields__]
+_TURNS = sql.select(sql.func.sum(changeovers.c.turn))
 
 
 def latest(connection: sql.Connection, line: str) -> Changeover:
@@ -25,7 +26,7 @@ def latest(connection: sql.Connection, line: str) -> Changeover:
 
 def count(connection: sql.Connection) -> int:
     """It changes with every step of a changeover on any line."""
-    return connection.scalar(sql.select(sql.func.sum(changeovers.c.turn))) or 0
+    return connection.scalar(_TURNS) or 0
 
 
 def offered(connection: sql.Connection, line: str) -> dict[str, str]:

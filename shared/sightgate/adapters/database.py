@@ -4,8 +4,9 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import sqlalchemy as sql
 from alembic import command
@@ -18,6 +19,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from sightgate.adapters.tables import metadata
 from sightgate.errors import SightgateError
 
+T = TypeVar("T")
 _POSTGRES_OPTIONS = {
     "connect_timeout": 5,
     "tcp_user_timeout": 20_000,
@@ -28,7 +30,9 @@ _POSTGRES_OPTIONS = {
 
 class Database:
     def __init__(self, engine: sql.Engine) -> None:
-        self._engine, self._reader = engine, engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._engine = engine
+        # SQLite's driver begins a transaction only to write.
+        self._reader = engine if engine.name == "sqlite" else engine.execution_options(isolation_level="AUTOCOMMIT")
         self._name = engine.url.database if engine.name == "sqlite" else engine.url.set(query={}).render_as_string()
         # SQLite has one writer, and makes the others sleep and retry. A lock hands over at once.
         self._writing = threading.Lock() if engine.name == "sqlite" else contextlib.nullcontext()
@@ -149,6 +153,14 @@ def _unique_keys(table: sql.Table) -> set[frozenset[str]]:
 def upsert(connection: sql.Connection, table: sql.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can be given an ON CONFLICT clause."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def prepared_upsert(
+    table: sql.Table, finish: Callable[[postgresql.Insert | sqlite.Insert], T]
+) -> Callable[[sql.Connection], T]:
+    """For what runs on every part: building a statement costs more than running it."""
+    built = {"sqlite": finish(sqlite.insert(table)), "postgresql": finish(postgresql.insert(table))}
+    return lambda connection: built[connection.dialect.name]
 
 
 def _alembic(connection: sql.Connection) -> Config:

@@ -26,6 +26,13 @@ _SWEEP_SECONDS, _SWEEPS_TO_A_SEARCH = 0.25, 4
 ORPHAN_SECONDS = 3.0
 
 _INSERT = outbox.insert().returning(outbox.c.sequence, sort_by_parameter_order=True)
+_DELETE = outbox.delete().where(outbox.c.sequence.in_(sql.bindparam("sent", expanding=True)))
+_OLD = (
+    outbox.select()
+    .where(outbox.c.owner == sql.bindparam("owner"), outbox.c.written_at < sql.bindparam("before"))
+    .order_by(outbox.c.sequence)
+    .limit(_MOST_IN_FLIGHT)
+)
 
 
 class Outbox:
@@ -102,11 +109,10 @@ class Outbox:
 
     def _delete(self, sent: Sequence[int]) -> None:
         with self._database.transaction() as connection:
-            connection.execute(outbox.delete().where(outbox.c.sequence.in_(sent)))
+            connection.execute(_DELETE, {"sent": sent})
 
     def _orphans(self, written_before: float, known: set[int]) -> dict[int, Message]:
         """Old rows that this process is not sending."""
-        old = (outbox.c.owner == self._owner, outbox.c.written_at < written_before)
         with self._database.reading() as connection:
-            rows = connection.execute(outbox.select().where(*old).order_by(outbox.c.sequence).limit(_MOST_IN_FLIGHT))
+            rows = connection.execute(_OLD, {"owner": self._owner, "before": written_before})
             return {r.sequence: EVENT_TYPES[r.type].FromString(r.event) for r in rows if r.sequence not in known}

@@ -12,11 +12,15 @@ from sightgate.adapters.tables.review import tallies
 from sightgate.errors import NotFoundError
 from sightgate.v1 import events_pb2 as pb
 
+_NAMED = sql.bindparam("inspection", type_=sql.String)
+_LINE_OF = sql.select(journal.c.line).where(journal.c.inspection == _NAMED)
+_REVISIONS = sql.select(decisions.c.event).where(decisions.c.inspection == _NAMED).order_by(decisions.c.revision)
+
 
 def accepted_on(database: Database, inspection: str) -> str | None:
     """The line, or None if there is no such inspection. An uploaded case is on the line ""."""
     with database.reading() as connection:
-        line: str | None = connection.scalar(sql.select(journal.c.line).where(journal.c.inspection == inspection))
+        line: str | None = connection.scalar(_LINE_OF, {"inspection": inspection})
     return line
 
 
@@ -50,9 +54,8 @@ def tallied(connection: sql.Connection, kind: str, scope: str) -> dict[str, floa
 
 def revisions(database: Database, inspection: str) -> list[pb.Decision]:
     """Oldest first."""
-    query = sql.select(decisions.c.event).where(decisions.c.inspection == inspection).order_by(decisions.c.revision)
     with database.reading() as connection:
-        return [pb.Decision.FromString(event) for event in connection.scalars(query)]
+        return [pb.Decision.FromString(event) for event in connection.scalars(_REVISIONS, {"inspection": inspection})]
 
 
 def decisions_after(database: Database, sequence: int, limit: int) -> list[tuple[int, pb.Decision]]:

@@ -7,6 +7,8 @@ import sqlalchemy as sql
 
 from sightgate.adapters.tables.retraining import releases
 
+_COUNT = sql.select(sql.func.count()).select_from(releases)
+
 
 def history(connection: sql.Connection, scope: str, base: str) -> list[sql.Row[Any]]:
     """Releases and rollbacks since the recipe's file named `base`, oldest first."""
@@ -29,4 +31,4 @@ def model_in_force(connection: sql.Connection, scope: str, base: str) -> str:
 
 def count(connection: sql.Connection) -> int:
     """It changes with every release on any line."""
-    return connection.execute(sql.select(sql.func.count()).select_from(releases)).scalar_one()
+    return connection.execute(_COUNT).scalar_one()

@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from sightgate.events.envelope import line_of
+from sightgate.events.convert import seconds
+from sightgate.events.envelope import frame_of, line_of
 from sightgate.events.topics import Handle, Subscription
 from sightgate.rules.fairness import SLICE_SECONDS, Turn, Turns
 
@@ -27,8 +28,12 @@ class _Shift:
     # None while it rests.
     progress_at: float | None = field(default_factory=time.monotonic)
     took: dict[str, float] = field(default_factory=dict)
+    earliest_capture: float = math.inf
 
     def handle(self, events: Sequence[Message]) -> Sequence[Message]:
+        if self.subscription.gathers_under_load:
+            captures = (seconds(frame.captured_at) for event in events if (frame := frame_of(event)))
+            self.earliest_capture = min(captures, default=math.inf)
         if not self.subscription.is_per_frame:
             return self.subscription.handle(events)
         caused: list[Message] = []
@@ -66,8 +71,8 @@ class Workers(Generic[T]):
         self._is_stopping = True
         self.stir()
 
-    def is_stalled(self, seconds: float) -> bool:
-        limit = time.monotonic() - seconds
+    def is_stalled(self, patience: float) -> bool:
+        limit = time.monotonic() - patience
         return any((shift.progress_at or math.inf) < limit for shift in list(self._shifts))
 
     async def next_batch_done(self, patience: float | None) -> None:
@@ -98,10 +103,9 @@ class Workers(Generic[T]):
         return self.turns.take(most, is_spare=busy >= own.workers, may_go=self._may_go)
 
     async def _do(self, shift: _Shift, batch: Sequence[Turn[T]]) -> None:
-        started = time.monotonic()
         await self._work([turn.item for turn in batch], shift.handle)
         shift.progress_at = None
-        if rest := self.subscription.rest_after(len(batch), time.monotonic() - started):
+        if rest := self.subscription.rest_after(len(batch), time.time() - shift.earliest_capture):
             await asyncio.sleep(rest)
         self.turns.finish(batch, shift.took)
         self._shifts.remove(shift)

@@ -1,7 +1,7 @@
 """The rules' values to and from their protobuf messages."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,8 @@ def verdict_from_wire(message: pb.Decision | pb.FrameResult) -> Verdict:
 
 
 def evidence_to_wire(evidence: Evidence) -> pb.Evidence:
-    return pb.Evidence(**asdict(evidence))
+    values: dict[str, Any] = vars(evidence) | {"members": [vars(member) for member in evidence.members]}
+    return pb.Evidence(**values)
 
 
 def evidence_from_wire(message: pb.Evidence) -> Evidence:

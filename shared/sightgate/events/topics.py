@@ -24,7 +24,7 @@ TOPICS: dict[type[Message], str] = {
     pb.ReviewSubmitted: "reviews.submitted",
     pb.AlertRaised: "alerts",
 }
-_FULL_ENOUGH, _SLOW, _LONGEST_GATHERING = 32, 0.025, 0.1
+_FULL_ENOUGH, _QUEUED_SECONDS, _LONGEST_GATHERING = 32, 0.1, 0.05
 DEAD_LETTERS = "dead-letters"
 EVENT_TYPES = {kind.DESCRIPTOR.full_name: kind for kind in TOPICS}
 
@@ -46,7 +46,7 @@ class Subscription:
     workers: int = 1
     # No gate waits for this handler, so after a small batch it pauses and lets the next one fill.
     rest_seconds: float = 0
-    # A batch costs little more than one event. It pauses by how long the last took, which is long only under load.
+    # A batch costs little more than one event. Where frames are queueing anyway, it adds a tenth to their wait.
     gathers_under_load: bool = False
     # It keeps no state, and one frame may take it long. Each is timed, and counts as progress.
     is_per_frame: bool = False
@@ -56,10 +56,13 @@ class Subscription:
         """With the spare ones, for lines that would wait behind another's frames."""
         return self.workers * (2 if self.is_per_frame else 1)
 
-    def rest_after(self, events: int, took: float) -> float:
+    def rest_after(self, events: int, waited: float) -> float:
+        """`waited` is the age of the batch's oldest frame."""
         if events >= min(self.batch, _FULL_ENOUGH):
             return 0
-        return min(3 * took, _LONGEST_GATHERING) if self.gathers_under_load and took > _SLOW else self.rest_seconds
+        if self.gathers_under_load and waited > _QUEUED_SECONDS:
+            return min(waited / 10, _LONGEST_GATHERING)
+        return self.rest_seconds
 
 
 class Bus(Protocol):
