@@ -19,45 +19,41 @@ from tests.benchmarks import (
     modalities,
     monitors,
     pages,
+    paths,
     pixels,
     retraining,
+    sizing,
     speed,
     station,
     tuning,
 )
 
-SECTIONS = {
-    # First, because a child's peak memory starts from its parent's.
+SIMULATED = {
     "memory": memory.training,
+    "station": station.throughput,
+    "flood": flood.beside_a_flood,
+    "sizing": sizing.costs,
+    "pages": pages.scaling,
+    "bound": bound.simulate,
+    "modalities": modalities.voids,
+    **paths.SECTIONS,
+    **frames.SECTIONS,
+    **monitors.SECTIONS,
+}
+NEED_DATA = {
     "neu": accuracy.neu,
     "labelled": accuracy.labelled,
     "good-only": accuracy.good_only,
     "speed": speed.per_frame,
     "fit": speed.fit,
-    "station": station.throughput,
-    "flood": flood.beside_a_flood,
-    "pages": pages.scaling,
-    "bound": bound.simulate,
-    "modalities": modalities.voids,
     **domain.SECTIONS,
     **explanations.SECTIONS,
-    **frames.SECTIONS,
     **learning.SECTIONS,
-    **monitors.SECTIONS,
     **pixels.SECTIONS,
     **retraining.SECTIONS,
     **tuning.SECTIONS,
 }
-NEED_DATA = set(SECTIONS) - {
-    "memory",
-    "station",
-    "flood",
-    "pages",
-    "bound",
-    "modalities",
-    *frames.SECTIONS,
-    *monitors.SECTIONS,
-}
+SECTIONS = SIMULATED | NEED_DATA
 
 
 def processor():

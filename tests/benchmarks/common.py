@@ -1,9 +1,16 @@
-import os
 import subprocess
+import sys
 
 import numpy as np
 
 GOOD_IMAGES = 100
+# A child's peak memory starts from its parent's, so the parent is a small process.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9)
+"""
 
 
 def report(measure, found, target=None, met=None):
@@ -19,13 +26,9 @@ def link(paths, folder):
 
 def measured(command, **options):
     """Run a fresh process. Its CPU seconds and peak memory in GB, on Linux."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
-    with process.stderr:
-        errors = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, errors
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *map(str, command)], capture_output=True, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return tuple(map(float, done.stdout.split()))
 
 
 def good_images(data, scratch, name):

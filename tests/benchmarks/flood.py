@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-import sightgate
 from deploy.local.servers import running_servers
-from sightgate.simulator.line import run_line, write_dataset
 from sightgate_station.lineup import SERVICES
 from tests.benchmarks.common import report
+from tests.benchmarks.flanges import line_files, line_model
 from tests.faults.plant import running_plant
 from tests.helpers import client_for, served, signed_in, write
 
@@ -25,11 +24,7 @@ MAX_LAG = 300
 
 
 def beside_a_flood(_, scratch):
-    if not (model := scratch / "line-model").exists():
-        write_dataset(scratch / "line", {"train": {"good": 100, "scratch": 20, "pit": 20}})
-        sightgate.train(scratch / "line", model)
-    files = [part.png for part in itertools.islice(run_line(seed=1, defect_rate=0.03, fault_rate=0), PARTS)]
-    recipes = []
+    model, files, recipes = line_model(scratch), line_files(PARTS), []
     for line in ("quiet", "flooded"):
         text = f"line: {line}\nmodel: {model}\ndeadline_seconds: {DEADLINE}"
         recipes += ["--recipe", write(scratch / f"{line}.yaml", text.encode())]
