@@ -14,11 +14,12 @@ import sqlalchemy as sql
 from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Observation
 
-from sightgate.adapters import lines
+from sightgate.adapters import changeovers, lines
 from sightgate.adapters.database import Database
 from sightgate.adapters.monitor_queries import last_heartbeat
 from sightgate.adapters.retry import retry
 from sightgate.adapters.tables.review import alerts
+from sightgate.rules.products import line_of
 from sightgate.v1 import events_pb2 as pb
 from sightgate_review import items, tallies
 
@@ -62,18 +63,19 @@ def read_ledger(database: Database) -> Reading:
     beat = last_heartbeat(database) or 0
     with database.reading() as connection:
         now, known, stopped = database.now(connection), lines.recipes(connection), lines.stopped(connection)
-        sizes = tallies.by_line(connection, "pile")
+        sizes, changing = tallies.by_line(connection, "pile"), changeovers.unfinished(connection)
         events = connection.scalars(sql.select(alerts.c.event).where(alerts.c.acknowledged_by == ""))
         raised = Counter((alert.line, alert.kind) for alert in map(pb.AlertRaised.FromString, events))
     waiting: dict[tuple[str, str], float] = defaultdict(float, {(line, pile): 0 for line in known for pile in _PILES})
-    for line, piles in sizes.items():
+    for scope, piles in sizes.items():
         for pile, size in piles.items():
             if pile in _PILES or pile.startswith(items.CAUSE):
-                waiting[line, pile.partition("/")[0]] += size
+                waiting[line_of(scope), pile.partition("/")[0]] += size
     return {
         "sightgate.review.waiting": _observed(waiting, "line", "pile"),
         "sightgate.alerts.open": _observed(raised, "line", "kind"),
         "sightgate.line.stopped": [Observation(int(line in stopped), {"line": line}) for line in known],
+        "sightgate.line.changing": [Observation(int(line in changing), {"line": line}) for line in known],
         "sightgate.monitor.silence.seconds": [Observation(now - beat)],
     }
 

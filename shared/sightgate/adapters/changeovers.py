@@ -29,6 +29,11 @@ def count(connection: sql.Connection) -> int:
     return connection.scalar(_TURNS) or 0
 
 
+def unfinished(connection: sql.Connection) -> set[str]:
+    """The lines that hold every part, because they have no product in force."""
+    return set(connection.scalars(sql.select(changeovers.c.line).where(~changeovers.c.is_done)))
+
+
 def offered(connection: sql.Connection, line: str) -> dict[str, str]:
     """The recipes' versions by product. A recipe that names no product is under ""."""
     query = products.select().where(products.c.line == line, products.c.is_offered).order_by(products.c.product)
