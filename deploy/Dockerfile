@@ -30,6 +30,8 @@ ENTRYPOINT ["sightgate"]
 FROM ${TRITON_IMAGE} AS triton
 COPY --from=uv /uv /usr/local/bin/
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_BREAK_SYSTEM_PACKAGES=1 HOME=/tmp
+# NVIDIA's libraries would round fp32 to TF32, and the models would fail their self-test.
+ENV NVIDIA_TF32_OVERRIDE=0
 WORKDIR /src
 COPY deploy/local/triton.txt ./
 RUN uv pip install --python "$(command -v python3)" -c triton.txt numpy onnxruntime opencv-python-headless

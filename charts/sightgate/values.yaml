@@ -57,6 +57,7 @@ database:
 #       press-1: |
 #         line: press-1
 #         model: id:HEX
+#                               # a line with several products has a recipe for each
 #     files: {}                 # what the recipes name beside them, by file name
 #     ingest: {}                # any key of `pods`, over services.ingest
 #     bridge: {}                # likewise
@@ -98,33 +99,33 @@ pods:
   # NetworkPolicy egress rules beside DNS and the servers: to cameras, receivers, a collector or an identity provider.
   egress: []
 
-# Requests are what one replica used for ten 256-pixel frames a second, with room; docs/operations.md has the figures.
-# Memory limits leave more for larger frames. There are no CPU limits, because throttling makes parts late.
+# Requests are what one replica used for ten 256-pixel frames a second, with room, and memory limits are at least twice its
+# peak with 5-megapixel frames. docs/operations.md has the figures. There are no CPU limits: throttling makes parts late.
 services:
   ingest:
-    resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 1Gi}}
+    resources: {requests: {cpu: 150m, memory: 256Mi}, limits: {memory: 1Gi}}
     # Each replica's volume for frames that wait out a server's failure. Kubernetes cannot change it later.
     spool: {gigabytes: 5, storageClass: ""}
   odd:
     replicas: 2
     maxReplicas: 6
-    resources: {requests: {cpu: 200m, memory: 320Mi}, limits: {memory: 1Gi}}
+    resources: {requests: {cpu: 100m, memory: 320Mi}, limits: {memory: 1Gi}}
   inference:
     replicas: 2
     maxReplicas: 6
-    resources: {requests: {cpu: 200m, memory: 320Mi}, limits: {memory: 1Gi}}
+    resources: {requests: {cpu: 150m, memory: 320Mi}, limits: {memory: 1Gi}}
   decision:
     replicas: 2
     maxReplicas: 6
-    resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 512Mi}}
+    resources: {requests: {cpu: 200m, memory: 256Mi}, limits: {memory: 512Mi}}
   explanation:
     # Gradient methods need torch. Heat maps work on the runtime image too.
     image: training
     maxReplicas: 3
-    resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
+    resources: {requests: {cpu: 50m, memory: 320Mi}, limits: {memory: 2560Mi}}
   review:
     replicas: 2
-    resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
+    resources: {requests: {cpu: 50m, memory: 256Mi}, limits: {memory: 1Gi}}
   monitor:
     maxReplicas: 3
     resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 512Mi}}
@@ -132,12 +133,12 @@ services:
     image: training
     scratch: 20Gi
     # For a job. Idle, it needs as little as the monitor.
-    resources: {requests: {cpu: "1", memory: 1536Mi}, limits: {memory: 4Gi}}
+    resources: {requests: {cpu: "1", memory: 2432Mi}, limits: {memory: 5Gi}}
   bridge:
-    resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 512Mi}}
+    resources: {requests: {cpu: 150m, memory: 256Mi}, limits: {memory: 512Mi}}
 
 triton:
-  # With false, the inference service runs the models itself. Give it Triton's resources then.
+  # With false, the inference service runs the models itself and ingest tests them. Add Triton's memory to both.
   enabled: true
   # With false, the CPU image runs the models, and no GPU is requested.
   gpu: true
@@ -145,12 +146,14 @@ triton:
   replicas: 2
   # In a roll, the time for a new replica to load every model before the next one goes.
   warmSeconds: 60
-  resources: {requests: {cpu: 500m, memory: 768Mi}, limits: {memory: 4Gi}}
+  # Measured with one model on the CPU. Each further model needs more memory, and so will a GPU's libraries.
+  resources: {requests: {cpu: 250m, memory: 576Mi}, limits: {memory: 4Gi}}
 
 # The hook that checks the recipes, creates the topics and the bucket, and migrates the ledger. `helm test` uses it too.
 setup:
   retries: 2
   deadlineSeconds: 900
+  # As much memory as an idle service.
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 512Mi}}
 
 # An IPv6 cluster needs "::".

@@ -106,12 +106,12 @@ services:
       start_period: 1m
   ingest:
     <<: *scoring
-    command: [serve, ingest, --host=0.0.0.0, --state=/var/lib/sightgate, --recipe=/recipes/main.yaml]
+    command: [serve, ingest, --host=0.0.0.0, --state=/var/lib/sightgate, --recipe=/recipes]
     volumes: [spool:/var/lib/sightgate, ./recipes:/recipes:ro]
     ports: [127.0.0.1:8420:8420]
   bridge:
     <<: *service
-    command: [serve, bridge, --recipe=/recipes/main.yaml]
+    command: [serve, bridge, --recipe=/recipes]
     volumes: [./recipes:/recipes:ro]
   review:
     <<: *service

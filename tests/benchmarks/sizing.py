@@ -23,7 +23,7 @@ from sightgate.runtime.preprocess import Size
 from sightgate.simulator.line import run_line, write_dataset
 from sightgate_station.lineup import SERVICES
 from tests.benchmarks.common import measured, report
-from tests.helpers import SIGHTGATE, client_for, eventually, run, signed_in, write
+from tests.helpers import client_for, eventually, run, signed_in, write
 from tests.sheets import write_sheets
 
 # Seconds, by the lines that send a frame each second. Batches make a frame cheaper at a higher rate.
@@ -42,8 +42,7 @@ def costs(_, scratch):
     files = [part.png for part in itertools.islice(run_line(seed=1, defect_rate=0.03, fault_rate=0), 450)]
     report("a frame's file", f"{sum(map(len, files)) / len(files) / 1000:.0f} kB")
     with tempfile.TemporaryDirectory() as name, running_servers(folder := Path(name)) as servers, _mes() as mes:
-        _, peak = measured([*SIGHTGATE, "setup"], env=os.environ | servers.settings)
-        report("setup", f"{peak * 1e9 / 2**20:.0f} MiB")
+        run("setup", env=os.environ | servers.settings)
         ports = {name: free_port() for name in ("triton", "large", *SERVICES)}
         settings = servers.settings | {"SIGHTGATE_TRITON_SERVERS": f"127.0.0.1:{ports['triton']}", "MES": "mes" * 12}
         settings |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -69,6 +69,14 @@
   firing:
     0m: {}
     1m: {c reports frozen.: {line: c, kind: frozen}}
+- alert: SightgateNoProduct
+  series:
+    sightgate_line_changing{line="a"}: 0 1x8 0
+    sightgate_line_changing{line="often"}: 1 0 1 0 1 0 1 0
+  firing:
+    3m: {}
+    4m: {"Every part on a is held, because it has no product in force.": {line: a}}
+    10m: {}
 - alert: SightgateMonitorSilent
   series:
     sightgate_monitor_silence_seconds{}: 3 4 3 63+60x4 2

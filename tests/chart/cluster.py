@@ -12,6 +12,7 @@ import secrets
 import ssl
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -135,7 +136,8 @@ class Node:
         self._cluster, self._images, self._folder = cluster, images, folder
         self._free = itertools.count(int(ipaddress.ip_address(f"127.{random.randrange(1, 250)}.0.1")))
         self._addresses, self._stopping = {}, threading.Event()
-        self.running, self.ended, self.failure = {}, [], None
+        self._tasks, self._deleted, self._were_ready = [], {}, set()
+        self.running, self.ended = {}, []
         # The components of which two pods ran at once.
         self.doubled = set()
 
@@ -145,61 +147,59 @@ class Node:
 
     @contextlib.contextmanager
     def working(self):
-        thread = threading.Thread(target=self._work)
-        thread.start()
-        try:
-            yield self
-        finally:
-            self._stopping.set()
-            thread.join()
-            for pod in self.running.values():
-                pod.process.kill()
+        with ThreadPoolExecutor(64) as threads:
+            self._tasks = [threads.submit(self._watch, threads)]
+            try:
+                yield self
+            finally:
+                self._stopping.set()
+                self._tasks[0].exception()
+                for deleted in self._deleted.values():
+                    deleted.set()
+        self.check()
 
-    def _work(self):
-        seen = set()
-        try:
-            while not self._stopping.wait(0.2):
-                # Ingest would exit and be restarted until Triton is there.
-                for manifest in sorted(self._pods(), key=lambda pod: "triton" not in pod["metadata"]["name"]):
-                    if (uid := manifest["metadata"]["uid"]) not in seen:
-                        seen.add(uid)
-                        self._start(uid, manifest)
-                        break
-                    if "deletionTimestamp" in manifest["metadata"] and uid in self.running:
-                        self._end(uid)
-        except Exception as error:
-            self.failure = error
-            raise
+    def check(self):
+        """Raises what went wrong with any pod."""
+        for task in self._tasks:
+            if task.done():
+                task.result()
 
-    def _pods(self):
-        return self._cluster.get(f"{CORE}/pods")["items"]
+    def _watch(self, threads):
+        while not self._stopping.wait(0.2):
+            for manifest in self._cluster.get(f"{CORE}/pods")["items"]:
+                if (uid := manifest["metadata"]["uid"]) not in self._deleted:
+                    self._deleted[uid] = threading.Event()
+                    pod = Pod(manifest, self._address_of(manifest["metadata"]["name"]))
+                    self._tasks.append(threads.submit(self._run, uid, pod))
+                if "deletionTimestamp" in manifest["metadata"]:
+                    self._deleted[uid].set()
 
-    def _start(self, uid, manifest):
-        pod = Pod(manifest, self._address_of(manifest["metadata"]["name"]))
+    def _run(self, uid, pod):
         binding = {"metadata": {"name": pod.name}, "target": {"name": "local"}}
         self._cluster.api.post(f"{CORE}/pods/{pod.name}/binding", json=binding).raise_for_status()
+        if pod.container["name"] == "ingest":  # it would exit and be restarted until Triton is there
+            eventually(lambda: "triton" in self._were_ready)
         pod.process = self._process(pod, self._folder / uid)
-        if pod.component in {other.component for other in self.running.values()}:
+        if pod.component in {other.component for other in list(self.running.values())}:
             self.doubled.add(pod.component)
-        self.running[uid] = pod
-        pod.process.launch()
-        if manifest["spec"]["restartPolicy"] == "Never":
-            eventually(lambda: not pod.process.is_running())
-            self._report(pod, phase="Failed" if self._stop(uid) else "Succeeded")
-        else:
-            pod.process.wait_until_ready()
-            self._report(pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}])
-
-    def _end(self, uid):
-        name = self.running[uid].name
-        self._stop(uid)
-        self._cluster.api.delete(f"{CORE}/pods/{name}", params={"gracePeriodSeconds": 0})
-
-    def _stop(self, uid):
-        pod = self.running[uid]
-        pod.exit_status = pod.process.stop()
+        self.running[uid], is_job = pod, pod.manifest["spec"]["restartPolicy"] == "Never"
+        try:
+            pod.process.launch()
+            if is_job:
+                eventually(lambda: not pod.process.is_running())
+            else:
+                pod.process.wait_until_ready()
+                self._were_ready.add(pod.component)
+                self._report(pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}])
+                self._deleted[uid].wait()
+            pod.exit_status = None if self._stopping.is_set() else pod.process.stop()
+        finally:
+            pod.process.kill()
         self.ended.append(self.running.pop(uid))
-        return pod.exit_status
+        if is_job:
+            self._report(pod, phase="Failed" if pod.exit_status else "Succeeded")
+        elif not self._stopping.is_set():
+            self._cluster.api.delete(f"{CORE}/pods/{pod.name}", params={"gracePeriodSeconds": 0})
 
     def _report(self, pod, **status):
         patch = {"json": {"status": status}, "headers": {"Content-Type": "application/merge-patch+json"}}
@@ -213,7 +213,8 @@ class Node:
         if pod:
             assert service["clusterIP"] == "None"
             return self._address_of(pod)
-        return next(pod.address for pod in self.running.values() if service["selector"].items() <= pod.labels.items())
+        pods = list(self.running.values())
+        return next(pod.address for pod in pods if service["selector"].items() <= pod.labels.items())
 
     def _process(self, pod, folder):
         container = pod.container

@@ -45,7 +45,7 @@ class Release:
 
     def upgrade(self, *options, check=True):
         values = {"input": json.dumps(self.values), "check": check}
-        wait = ["--wait", "--timeout=10m"]
+        wait = ["--wait", "--timeout=4m"]
         return self.cluster.helm("upgrade", "--install", "sightgate", CHART, "-f", "-", *wait, *options, **values)
 
     def client(self, component, role):
@@ -56,8 +56,13 @@ class Release:
         with self.client("ingest-press", "camera") as camera:
             return decide(camera, file)
 
+    def change_over(self, line, product):
+        with self.client("ingest-press", "camera") as camera:
+            assert camera.put(f"/lines/{line}/product", json={"product": product}).status_code == 200
+
     def uids(self):
-        return {pod.component: uid for uid, pod in self.node.running.items()}
+        self.node.check()
+        return {pod.component: uid for uid, pod in list(self.node.running.items())}
 
 
 def decide(camera, file):
@@ -95,7 +100,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def release(cluster, built, servers, model_folder, tmp_path_factory):
-    """On Kafka's listener with TLS and a login. The line `wired` has a camera that refuses to connect."""
+    """On Kafka's listener with TLS and a login. The products of `wired` share a camera that refuses to connect."""
     settings, kafka = fresh_settings(servers), servers.secure_kafka
     sightgate(settings, "setup", "--partitions", 1)
     model = sightgate(settings, "model", "put", model_folder).strip()
@@ -111,10 +116,11 @@ def release(cluster, built, servers, model_folder, tmp_path_factory):
     with socket.socket() as camera, node.working():
         camera.bind(("127.0.0.1", 0))
         recipes = {
-            "main": f"\ufeffline: main\r\nmodel: {model}\r\ndeadline_seconds: 3600\r\n"
+            "main": f"\ufeffline: main\r\nproduct: flange\r\nmodel: {model}\r\ndeadline_seconds: 3600\r\n"
             "monitor: {actions: {frozen: ignore}}\r\noutputs: {opcua: {url: 'opc.tcp://0.0.0.0:4841', insecure: true}}",
-            "wired": f"line: wired\ncameras: {{top: {{rtsp: 'rtsp://127.0.0.1:{camera.getsockname()[1]}/top'}}}}",
         }
+        wired = f"line: wired\ncameras: {{top: {{rtsp: 'rtsp://127.0.0.1:{camera.getsockname()[1]}/top'}}}}"
+        recipes |= {product: f"{wired}\nproduct: {product}" for product in ("bolt", "screw")}
         values = {
             "kafka": {"servers": [kafka["SIGHTGATE_KAFKA_SERVERS"]], "prefix": settings["SIGHTGATE_KAFKA_PREFIX"]}
             | {"username": kafka["SIGHTGATE_KAFKA_USERNAME"], "password": it, "ca": it, "partitions": 2},
@@ -229,6 +235,8 @@ def test_prometheus_gets_what_the_rules_and_dashboards_ask_for_and_alarms(releas
 
     objects = render(release.values | {"monitoring": MONITORING}, [])
     with scraping(release, objects, tmp_path) as query, release.client("review", "reviewer") as person:
+        eventually(lambda: query('ALERTS{alertname="SightgateNoProduct", line="wired"}'))
+        release.change_over("wired", "bolt")
         asyncio.run(spoil())
         with release.client("ingest-press", "camera") as camera:
             for _ in range(2):
@@ -257,31 +265,38 @@ def test_an_upgrade_that_cannot_work_touches_no_pod(release):
     before = release.uids()
     release.upgrade("--set-string=cells.press.recipes.main=line: main\nmodel: id:0123456789abcdef", check=False)
     assert "has no model id:0123456789abcdef" in release.node.ended[-1].process.log.read_text()
-    moved = ["--set-string=cells.press.recipes.wired=line: other", "--set-string=cells.weld.recipes.wired=line: wired"]
+    moved = [f"--set-string=cells.press.recipes.{name}=line: {name}" for name in ("bolt", "screw")]
+    moved.append("--set-string=cells.weld.recipes.wired=line: wired")
     assert "The line wired still runs in the cell press" in release.upgrade(*moved, check=False).stderr
     assert release.uids() == before
 
 
 def test_an_upgrade_rolls_what_changed_and_a_rollback_runs_on_the_later_ledger(release, examples):
     def changed_since(before):
-        eventually(lambda: len(release.node.running) == len(COMPONENTS) or release.node.failure)
+        eventually(lambda: release.node.check() or len(release.node.running) == len(COMPONENTS))
         return {component for component, uid in release.uids().items() if uid != before[component]}
 
     before, recipe = release.uids(), release.decide(examples["pass"])["recipe"]
-    stricter = release.values["cells"]["press"]["recipes"]["main"] + "\nrisk: assist"
+    stricter = release.values["cells"]["press"]["recipes"]["main"].replace("flange", "nut") + "\nrisk: assist"
     release.upgrade(
-        f"--set-json=cells.press.recipes.main={json.dumps(stricter)}", "--set=services.retraining.scratch=1Gi"
+        f"--set-json=cells.press.recipes.nut={json.dumps(stricter)}", "--set=services.retraining.scratch=1Gi"
     )
     assert changed_since(before) == {"ingest-press", "bridge-press", "retraining"}
     with psycopg.connect(release.settings["SIGHTGATE_DATABASE_URL"], autocommit=True) as ledger:
         for table in ("journal", "inspections", "decisions", "outbox", "lines", "bookmarks", "heartbeat"):
             ledger.execute(f"ALTER TABLE {table} ADD later text NOT NULL DEFAULT ''")
         ledger.execute("UPDATE alembic_version SET version_num = '99'")
-    assert release.decide(examples["pass"])["outcome"] == "review"
+    assert release.decide(examples["pass"])["recipe"] == recipe, "the product in force stays so"
+    release.change_over("main", "nut")
+    decision = release.decide(examples["pass"])
+    assert (decision["outcome"], decision["product"]) == ("review", "nut")
 
     before = release.uids()
-    release.cluster.helm("rollback", "sightgate", 1, "--wait", "--timeout=10m")
+    release.cluster.helm("rollback", "sightgate", 1, "--wait", "--timeout=4m")
     assert changed_since(before) == {"ingest-press", "bridge-press", "retraining"}
+    decision = release.decide(examples["pass"])
+    assert (decision["outcome"], "no recipe for 'nut'" in decision["reasons"][0]) == ("review", True)
+    release.change_over("main", "flange")
     decision = release.decide(examples["pass"])
     assert (decision["outcome"], decision["recipe"]) == ("pass", recipe)
     assert release.node.doubled == {"retraining"}

@@ -7,7 +7,8 @@ import typer
 import yaml
 
 from deploy.local.tools import TOOLS
-from sightgate.recipe import read_recipe
+from sightgate.recipe import read_recipes
+from sightgate.rules.monitors.finding import Kind
 from sightgate_station.cli import app
 from sightgate_station.lineup import SERVICES
 from tests.chart.images import instructions
@@ -56,6 +57,7 @@ def test_triton_has_a_gpu_unless_one_value_says_otherwise():
         assert triton["image"].startswith(f"sightgate-{image}:")
         assert f"--model-repository=s3://https://minio.minio.svc:9000/sightgate/triton/{form}" in triton["args"]
         assert triton["resources"]["limits"].get("nvidia.com/gpu") == gpus
+    assert any(word == "ENV" and "NVIDIA_TF32_OVERRIDE=0" in rest.split() for word, rest in instructions("triton"))
     assert "triton" not in json.dumps(list(render({"triton": {"enabled": False}}).values())).lower()
 
 
@@ -80,6 +82,16 @@ def test_a_cells_values_add_to_the_services_and_to_those_of_all_pods():
     assert (web["args"][-1], wired["args"][-1]) == ("--spool-mb=45000", "--spool-mb=4500")
     assert [objects["StatefulSet", f"ingest-{name}"]["spec"]["replicas"] for name in ("web", "wired")] == [3, 1]
     assert [name for kind, name in objects if kind == "StatefulSet" and "bridge" in name] == ["bridge-wired"]
+
+
+def test_the_products_of_a_line_share_one_owner_of_its_camera_and_its_plc():
+    recipes = {product: f"line: a\nproduct: {product}\n{CAMERA}\n{PLC}" for product in ("flange", "nut")}
+    objects = render({"cells": {"press": {"recipes": recipes}}})
+    owners = {name: own["spec"] for (kind, name), own in objects.items() if kind == "StatefulSet" and name != "triton"}
+    assert {name: own["replicas"] for name, own in owners.items()} == {"ingest-press": 1, "bridge-press": 1}
+    for own in owners.values():
+        assert re.findall(r"--recipe=\S+/(\w+)", " ".join(container(own["template"])["args"])) == list(recipes)
+    assert [port["port"] for port in objects["Service", "bridge-press"]["spec"]["ports"]] == [8420, 4841]
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("keda", "ScaledObject"), ("hpa", "HorizontalPodAutoscaler")])
@@ -129,7 +141,7 @@ def test_the_network_policies_let_through_what_is_needed_and_no_more():
         ({"cells": {"a": cell(f"line: a\n{CAMERA}", ingest={"replicas": 2})}}, "only one replica"),
         ({"cells": {"a": cell("line: a\nwatch: /in")}, "pods": {"replicas": 2}}, "only one replica"),
         ({"cells": {"a": cell(f"line: a\n{PLC}", bridge={"replicas": 2})}}, "send everything twice"),
-        ({"cells": {"a": cell("line: a"), "b": cell("line: a")}}, "The line a is in the cells a and b"),
+        ({"cells": {n: cell(f"line: a\nproduct: {n}") for n in "ab"}}, "The line a is in the cells a and b"),
         ({"cells": {n: cell(f"line: {n}\n{CAMERA}") for n in "ab"}}, "The camera Basler-1 is in the cells a and b"),
         ({"cells": {"a": cell("line: a\noutputs: {opcua: {}}")}}, "no PLC can reach the pod"),
         ({"cells": {"a": cell("line: [")}}, "cells.a.recipes.only is not a recipe"),
@@ -162,6 +174,11 @@ def test_each_alert_passes_its_promtool_tests_and_has_a_runbook_entry(tmp_path):
     run("test", "rules", tmp_path / "tests.yaml", command=[TOOLS / "promtool"])
     entries = re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
     assert set(alerts) == {case["alert"] for case in cases} == set(entries)
+
+
+def test_every_kind_of_the_monitors_alerts_is_in_one_rule():
+    patterns = re.findall(r'kind=~"(.*?)"', (CHART / "files/alerts.yaml").read_text())
+    assert {sum(bool(re.fullmatch(pattern, kind)) for pattern in patterns) for kind in Kind} == {1}
 
 
 def _promtool_test(case, rule):
@@ -199,4 +216,5 @@ def test_the_compose_file_runs_every_service_from_the_dockerfile_and_listens_on_
         assert services[name]["image"] in built
         given = serve.make_context("serve", services[name]["command"][1:]).params
         assert list(given["services"]) == [name]
-        assert all(read_recipe(ROOT / f"deploy/compose{path}") for path in given["recipes"] or ())
+        recipes = read_recipes([ROOT / f"deploy/compose{path}" for path in given["recipes"] or ()])
+        assert bool(recipes) == (name in ("ingest", "bridge"))

@@ -44,6 +44,12 @@
   labels: {severity: warning}
   annotations:
     summary: "{{ $labels.line }} reports {{ $labels.kind }}."
+- alert: SightgateNoProduct
+  expr: max by (line) (sightgate_line_changing{$SCOPE}) > 0
+  for: 3m
+  labels: {severity: critical}
+  annotations:
+    summary: "Every part on {{ $labels.line }} is held, because it has no product in force."
 - alert: SightgateMonitorSilent
   expr: min(sightgate_monitor_silence_seconds{$SCOPE}) > 60
   for: 2m

@@ -24,9 +24,10 @@ panels:
   - title: Frames dropped since ingest started
     queries:
       "{{line}} {{view}}": sum by (line, view) (sightgate_frames_dropped_total{$SCOPE, line=~"$line"})
-  - title: Stopped
+  - title: Holding every part
     queries:
-      "{{line}}": max by (line) (sightgate_line_stopped{$SCOPE, line=~"$line"})
+      "{{line}} stopped": max by (line) (sightgate_line_stopped{$SCOPE, line=~"$line"})
+      "{{line}} changing over": max by (line) (sightgate_line_changing{$SCOPE, line=~"$line"})
   - title: Parts that wait for a person
     queries:
       "{{line}} {{pile}}": max by (line, pile) (sightgate_review_waiting{$SCOPE, line=~"$line"})
