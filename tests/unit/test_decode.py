@@ -141,7 +141,8 @@ def test_walking_skips_litter_and_survives_a_loop_of_links(tmp_path):
 
 def test_public_samples_of_one_picture_agree(real_data):
     formats = real_data / "formats"
-    families = {"tiff/shapes_*": ("shapes_lzw.tif", 5), "exif/*": ("Landscape_1.jpg", 3), "jpeg/*": ("testorig.jpg", 3)}
+    # Each EXIF sample is compressed anew and shows its own number.
+    families = {"tiff/shapes_*": ("shapes_lzw.tif", 5), "exif/*": ("Landscape_1.jpg", 5), "jpeg/*": ("testorig.jpg", 3)}
     for pattern, (clean, tolerance) in families.items():
         for path in formats.glob(pattern):
             assert np.abs(read_image(path).astype(int) - read_image(path.with_name(clean))).mean() < tolerance, path
