@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import json
 import re
+import shutil
 import socket
-import tempfile
 import uuid
 from dataclasses import dataclass
 from functools import partial
@@ -94,8 +94,15 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    with tempfile.TemporaryDirectory(dir=tmp_path_factory.getbasetemp()) as folder:
-        yield {f"sightgate-{target}": images.build(target, Path(folder, target)) for target in TARGETS}
+    folder = tmp_path_factory.mktemp("images")
+    roots = {f"sightgate-{target}": images.build(target, folder / target) for target in TARGETS}
+    # Or each of its pods would compile the same modules at once.
+    warm_up = "import sightgate_station.serve, sightgate_station.plant_commands"
+    run("-I", "-c", warm_up, command=[folder / "runtime/usr/bin/python3"])
+    yield roots
+    # Links to uv's cache take no room, but copies take gigabytes.
+    if next(folder.glob("training/usr/lib/*/site-packages/torch/__init__.py")).stat().st_nlink == 1:
+        shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +128,7 @@ def release(cluster, built, servers, model_folder, tmp_path_factory):
         }
         wired = f"line: wired\ncameras: {{top: {{rtsp: 'rtsp://127.0.0.1:{camera.getsockname()[1]}/top'}}}}"
         recipes |= {product: f"{wired}\nproduct: {product}" for product in ("bolt", "screw")}
+        recipes |= {product: f"line: unset\nproduct: {product}" for product in ("pin", "peg")}
         values = {
             "kafka": {"servers": [kafka["SIGHTGATE_KAFKA_SERVERS"]], "prefix": settings["SIGHTGATE_KAFKA_PREFIX"]}
             | {"username": kafka["SIGHTGATE_KAFKA_USERNAME"], "password": it, "ca": it, "partitions": 2},
@@ -235,7 +243,6 @@ def test_prometheus_gets_what_the_rules_and_dashboards_ask_for_and_alarms(releas
 
     objects = render(release.values | {"monitoring": MONITORING}, [])
     with scraping(release, objects, tmp_path) as query, release.client("review", "reviewer") as person:
-        eventually(lambda: query('ALERTS{alertname="SightgateNoProduct", line="wired"}'))
         release.change_over("wired", "bolt")
         asyncio.run(spoil())
         with release.client("ingest-press", "camera") as camera:
@@ -245,9 +252,10 @@ def test_prometheus_gets_what_the_rules_and_dashboards_ask_for_and_alarms(releas
         item = person.post(f"/api/parts/{escaped}/claim").raise_for_status().json()
         answer = {"outcome": "reject", "label": "rust", "revision": 1, "note": "Found at the gate."}
         person.post(f"/api/items/{item['item']}/answer", json=answer).raise_for_status()
-        expected = {f"Sightgate{name}" for name in ("DeadLetters", "EscapeFound", "EquipmentFault")}
+        expected = {f"Sightgate{name}" for name in ("DeadLetters", "EscapeFound", "EquipmentFault", "NoProduct")}
         eventually(lambda: {alert["metric"]["alertname"] for alert in query("ALERTS")} == expected)
         eventually(lambda: query('sightgate_review_waiting{line="wired", pile="collect"} == 2'))
+        assert [found["metric"]["line"] for found in query("sightgate_line_changing > 0")] == ["unset"]
         for file in examples.values():
             release.decide(file)
         rules = json.dumps(objects["PrometheusRule", "sightgate"]["spec"])
