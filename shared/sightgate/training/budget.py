@@ -84,7 +84,7 @@ def report_time(model: Model, frames: Mapping[str, Pixels], budget_ms: float, pr
 
 
 def _untrained_heads(features: int, capacity: Capacity) -> Heads:
-    rng = np.random.default_rng(0)
+    rng, dimensions = np.random.default_rng(0), min(features, capacity.dimensions)
 
     def any_(*shape: int) -> Floats:
         return rng.random(shape, np.float32)
@@ -99,8 +99,8 @@ def _untrained_heads(features: int, capacity: Capacity) -> Heads:
     )
     novelty = NoveltyHead(
         origin=any_(features),
-        whitening=any_(features, capacity.dimensions),
-        coreset=any_(capacity.dimensions, capacity.patches),
+        whitening=any_(features, dimensions),
+        coreset=any_(dimensions, capacity.patches),
         half_norms=any_(capacity.patches),
     )
     return Heads(classes, novelty, None)

@@ -73,13 +73,12 @@ class _PatchFeatures(torch.nn.Module):
 
 
 class _TokenFeatures(torch.nn.Module):
-    """The same for a vision transformer: its tokens after `depth` blocks, by default half, and halfway there."""
+    """The same for a vision transformer: its tokens after `depth` blocks, by default half of them."""
 
     def __init__(self, network: Any, depth: int | None) -> None:
         super().__init__()
         self.network = network
-        depth = _checked(depth or len(network.blocks) // 2, 2, len(network.blocks), "blocks")
-        self.taps = [depth // 2 - 1, depth - 1]
+        self.depth = _checked(depth or len(network.blocks) // 2, 1, len(network.blocks), "blocks")
         self.mean, self.gain = _normalisation(network)
         for block in network.blocks:
             block.attn.fused_attn = False  # attention maps read the softmax
@@ -88,10 +87,10 @@ class _TokenFeatures(torch.nn.Module):
         images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain
         if (side := self.network.patch_embed.patch_size[0]) != PATCH:
             images = functional.interpolate(images, [n // PATCH * side for n in images.shape[2:]], mode="bilinear")
-        outputs = self.network.forward_intermediates(
-            images, self.taps, norm=True, stop_early=True, intermediates_only=True
-        )
-        return torch.cat(outputs, dim=1).permute(0, 2, 3, 1)
+        tokens: torch.Tensor = self.network.forward_intermediates(
+            images, [self.depth - 1], norm=True, stop_early=True, intermediates_only=True
+        )[0]
+        return tokens.permute(0, 2, 3, 1)
 
 
 def _checked(depth: int, fewest: int, most: int, units: str) -> int:

@@ -8,7 +8,7 @@ from sightgate.errors import SightgateError
 
 @dataclass(frozen=True, kw_only=True)
 class Capacity:
-    """A novelty head's known patches, and the whitened dimensions of each."""
+    """A novelty head's known patches, and the most whitened dimensions of each."""
 
     patches: int = 1024
     dimensions: int = 128
@@ -31,13 +31,19 @@ class Preset(StrEnum):
 
     @property
     def capacity(self) -> Capacity:
-        return Capacity(patches=512, dimensions=64) if self is Preset.FAST else Capacity()
+        return _CAPACITIES[self]
 
 
 DEFAULT_PRESET = Preset.BALANCED
 
 _BACKBONES = {
-    Preset.FAST: ("mobilenetv3_large_100.ra_in1k@4", "regnety_002.pycls_in1k"),
+    Preset.FAST: ("mobilenetv3_large_100.ra_in1k@4", "efficientnet_lite0.ra_in1k@4"),
     Preset.BALANCED: ("mobilenetv3_large_100.ra_in1k", "efficientnet_lite0.ra_in1k"),
-    Preset.ACCURATE: ("mobilenetv3_large_100.ra_in1k", "vit_small_patch14_dinov2.lvd142m"),
+    Preset.ACCURATE: ("vit_small_patch14_dinov2.lvd142m@6", "vit_small_patch14_reg4_dinov2.lvd142m@6"),
+}
+_CAPACITIES = {
+    Preset.FAST: Capacity(patches=512, dimensions=64),
+    Preset.BALANCED: Capacity(),
+    # A transformer shows a defect in directions along which good patches hardly vary.
+    Preset.ACCURATE: Capacity(dimensions=384),
 }
