@@ -21,7 +21,7 @@ def test_a_vision_transformer_exports_for_any_size_keeps_its_attention_and_can_b
         return timm.create_model(name, depth=6, embed_dim=24, num_heads=2, **options).eval()
 
     monkeypatch.setattr(export, "_load", untrained)
-    member = export.export_backbone("vit_small_patch14_dinov2@2")
+    member = export.export_backbone("vit_small_patch14_reg4_dinov2@2")
     graph, pixels = Graph(member.graph, member.name), np.random.default_rng(0).integers(0, 256, (80, 144, 3), np.uint8)
     found = graph(torch.tensor(pixels).float()[None])[0].flatten(1).T
     assert np.allclose(found, Backbone(member.graph)(pixels), atol=1e-3)

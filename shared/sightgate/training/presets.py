@@ -37,7 +37,7 @@ class Preset(StrEnum):
 DEFAULT_PRESET = Preset.BALANCED
 
 _BACKBONES = {
-    Preset.FAST: ("mobilenetv3_large_100.ra_in1k@4", "efficientnet_lite0.ra_in1k@4"),
+    Preset.FAST: ("mobilenetv3_small_100.lamb_in1k", "efficientnet_lite0.ra_in1k@4"),
     Preset.BALANCED: ("mobilenetv3_large_100.ra_in1k", "efficientnet_lite0.ra_in1k"),
     Preset.ACCURATE: ("vit_small_patch14_dinov2.lvd142m@6", "vit_small_patch14_reg4_dinov2.lvd142m@6"),
 }
