@@ -7,6 +7,8 @@ from collections import Counter
 import numpy as np
 
 import sightgate
+from sightgate.imaging.decode import decode_image
+from sightgate.imaging.overlay import encode_jpeg
 from sightgate.inspection import inspect_pixels
 from sightgate.parallel import one_thread_per_frame, stream_map
 from sightgate.runtime.preprocess import Size, prepare
@@ -28,17 +30,20 @@ def small_defects(size):
 
         def judge(number):
             drawing = draw_sheet(np.random.default_rng(1 + number), size, PIT * (number % 2))
+            # Compressed as the training frames are, or the domain checks would hold it.
+            pixels = decode_image(encode_jpeg(drawing.pixels))
             started = time.thread_time()
-            verdict, scored = inspect_pixels(model, drawing.pixels, "main")
+            verdict, scored = inspect_pixels(model, pixels, "main")
             took, heat = time.thread_time() - started, scored.heat
             cell = np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5
             is_at = number % 2 and abs(np.argwhere(drawing.mask)[0] / size[::-1] * heat.shape - cell).max() < 1.5
-            return verdict.outcome.value, bool(is_at), took
+            return " ".join([verdict.outcome.value, *(reason.code for reason in verdict.reasons)]), bool(is_at), took
 
         outcomes, places, times = zip(*stream_map(judge, range(2 * UNSEEN)), strict=True)
         pitted = Counter(outcomes[1::2])
         report(f"{PIT}-pixel pits", f"{dict(pitted)}, peak on the pit {sum(places)}", "none pass", not pitted["pass"])
-        report("good sheets", dict(Counter(outcomes[::2])))
+        good = Counter(outcomes[::2])
+        report("good sheets", dict(good), "nine in ten pass", good["pass"] >= 0.9 * UNSEEN)
         report("a decoded frame", f"{np.median(times):.2f} CPU s")
         _, peak = measured([*SIGHTGATE, "inspect", folder, *sorted((data / "train/good").iterdir())[:6]])
         report("`inspect`", f"{peak:.2f} GB at peak")
@@ -49,19 +54,24 @@ def small_defects(size):
 
 def _scaling(model):
     """The model's own work. ONNX Runtime's memory, which is that of one tile, is not traced."""
-    found, pixels = [], draw_sheet(np.random.default_rng(0), Size(1024, 1024)).pixels
+    pixels = draw_sheet(np.random.default_rng(0), Size(1024, 1024)).pixels
+    frames = [prepare(np.tile(pixels, (1, copies)), Size(1024 * copies, 1024)) for copies in (1, 10)]
+
+    def seconds(frame):
+        started = time.process_time()
+        model.score(frame, "main")
+        return time.process_time() - started
+
+    def megabytes(frame):
+        tracemalloc.start()
+        model.score(frame, "main")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak / 1e6
+
     with one_thread_per_frame():
-        for copies in (1, 10):
-            frame = prepare(np.tile(pixels, (1, copies)), Size(1024 * copies, 1024))
-            started = time.process_time()
-            for _ in range(10 // copies):
-                model.score(frame, "main")
-            took = (time.process_time() - started) / (10 // copies)
-            tracemalloc.start()
-            model.score(frame, "main")
-            found.append((took, tracemalloc.get_traced_memory()[1] / 1e6))
-            tracemalloc.stop()
-    (short, less), (long, more) = found
+        short, long = np.median([list(map(seconds, frames)) for _ in range(5)], axis=0)
+        less, more = map(megabytes, frames)
     told = f"{long / short:.1f} times the time ({short:.2f} s, {long:.2f} s); arrays of {less:.0f} and {more:.0f} MB"
     report("ten times the pixels", told, "11 times", long <= 11 * short)
 
