@@ -19,6 +19,8 @@ class Backbone:
         options.log_severity_level = 3
         self.graph = graph
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        # Once it has freed a block this large, glibc keeps a frame's working memory instead of mapping it anew.
+        np.empty(2**24, np.uint8)
 
     def __call__(self, prepared: Pixels) -> Floats:
         """(height, width, 3) pixels to (patches, features), row by row."""
