@@ -15,6 +15,11 @@ SIGNATURE_DIMENSIONS = 24
 _PATCHES_AT_ONCE = 1024
 
 
+def _in_runs(features: Floats) -> list[Floats]:
+    """So that a head's working memory does not grow with the frame."""
+    return [features[start : start + _PATCHES_AT_ONCE] for start in range(0, len(features), _PATCHES_AT_ONCE)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class PatchHead:
     """Finds local defects: two layers on each patch, pooled over the top patches. Good has the logit 0.
@@ -32,12 +37,16 @@ class PatchHead:
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """Logits as (samples, classes) and as (patches, classes)."""
-        hidden = features @ self.hidden_weights
-        hidden += self.hidden_bias - self.centring * (features.mean(axis=0)[None] @ self.hidden_weights)
-        np.maximum(hidden, 0, out=hidden)
-        patch_logits = hidden @ self.weights + self.bias
+        shift = self.hidden_bias - self.centring * (features.mean(axis=0)[None] @ self.hidden_weights)
+
+        def hidden(patches: Floats) -> Floats:
+            units = patches @ self.hidden_weights
+            units += shift
+            return np.maximum(units, 0, out=units)
+
+        patch_logits = np.concatenate([hidden(some) @ self.weights for some in _in_runs(features)], axis=1) + self.bias
         top = np.argpartition(patch_logits, -TOP_PATCHES, axis=1)[:, -TOP_PATCHES:]
-        pooled = hidden[np.arange(len(hidden))[:, None, None], top].mean(axis=1)  # (folds, classes, units)
+        pooled = hidden(features[top.reshape(len(top), -1)]).reshape(*top.shape, -1).mean(axis=1)
         samples = self.masks @ (pooled.transpose(0, 2, 1) * self.weights) + self.bias
         return samples.mean(axis=0), patch_logits.mean(axis=0)
 
@@ -81,15 +90,16 @@ class NoveltyHead:
 
     def __call__(self, features: Floats) -> tuple[float, Floats]:
         """Log distance of the frame, and of each patch."""
-        points = (features - self.origin) @ self.whitening
-        squared = np.einsum("ij,ij->i", points, points)
-        for start in range(0, len(points), _PATCHES_AT_ONCE):
-            closeness = points[start : start + _PATCHES_AT_ONCE] @ self.coreset
-            closeness -= self.half_norms
-            squared[start : start + _PATCHES_AT_ONCE] -= 2 * closeness.max(axis=1)
+        squared = np.concatenate([self._squared_distances(some) for some in _in_runs(features)])
         # The offset keeps the logarithm steady where a patch all but equals a known one.
         distances = 0.5 * np.log(np.maximum(squared, 0) + 1)
         return float(np.partition(distances, -TOP_PATCHES)[-TOP_PATCHES:].mean()), distances
+
+    def _squared_distances(self, features: Floats) -> Floats:
+        points = (features - self.origin) @ self.whitening
+        closeness = points @ self.coreset
+        closeness -= self.half_norms
+        return np.asarray(np.einsum("ij,ij->i", points, points) - 2 * closeness.max(axis=1))
 
     def signature(self, features: Floats, suspicion: Floats) -> Floats:
         """(2, dimensions): the whole frame and its most suspect patches, along the main whitened directions."""
