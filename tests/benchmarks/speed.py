@@ -24,7 +24,7 @@ def per_frame(data, scratch):
 
     images, size = good_images(data, scratch, "bottle"), Size(rival.SIDE, rival.SIDE)
     models = {preset: good_only_model(data, scratch, "bottle", preset) for preset in Preset}
-    assert all(model.card.views["main"].size == size for model in models.values())
+    assert all(min(model.card.views["main"].size) >= rival.SIDE for model in models.values())
     sides = {preset: partial(inspect_pixels, model, view="main") for preset, model in models.items()}
     sides |= {setup: rival.on_openvino(rival.fit(setup, images), scratch) for setup in rival.FAST}
     sides[rival.DEFAULT] = rival.on_openvino(rival.default_for_timing(images), scratch)

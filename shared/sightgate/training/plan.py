@@ -16,6 +16,7 @@ from sightgate.runtime.framing import Framing
 from sightgate.runtime.preprocess import PATCH, Size
 from sightgate.runtime.tiles import is_tiled
 from sightgate.training.intake import TrainingSet
+from sightgate.training.presets import DEFAULT_PRESET, Preset
 from sightgate.training.shown import Sight
 from sightgate.training.survey import Frame
 
@@ -49,17 +50,21 @@ class Detail:
             )
 
 
-def choose_sights(taken: TrainingSet, detail: Detail, progress: Progress) -> dict[str, Sight]:
+def choose_sights(
+    taken: TrainingSet, detail: Detail, progress: Progress, preset: Preset = DEFAULT_PRESET
+) -> dict[str, Sight]:
     """By view."""
     sights = {}
     for view in sorted({frame.sample.view for frame in taken.frames}):
         frames, framing = [frame for frame in taken.frames if frame.sample.view == view], taken.framings[view]
-        size = choose_size(frames, framing, detail, progress)
+        size = choose_size(frames, framing, detail, progress, preset)
         sights[view] = Sight(framing=framing, size=size, bit_depth=taken.bit_depth)
     return sights
 
 
-def choose_size(frames: Sequence[Frame], framing: Framing, detail: Detail, progress: Progress) -> Size:
+def choose_size(
+    frames: Sequence[Frame], framing: Framing, detail: Detail, progress: Progress, preset: Preset = DEFAULT_PRESET
+) -> Size:
     """Keep the aspect of what is inspected, and shrink it less where it is large or its marked defects are small."""
     extents = np.array([framing.extent(Size(frame.width, frame.height)) for frame in frames])
     width, height = np.median(extents, axis=0)
@@ -75,7 +80,8 @@ def choose_size(frames: Sequence[Frame], framing: Framing, detail: Detail, progr
             wanted = max(wanted, SMALLEST_SEEN / float(np.quantile(shares, 0.1)))
         if all(frame.sample.defective for frame in frames):  # their heads look at the whole texture
             wanted = min(wanted, LARGEST_WHOLE_SIDE)
-    wanted = detail.side or max(SMALLEST_SIDE, min(wanted, native))
+    wanted = max(SMALLEST_SIDE, min(wanted, native))
+    wanted = detail.side or (wanted if detail.smallest_defect else preset.side(wanted))
     size = in_patches(width * wanted / native, height * wanted / native)
     if (shrink := native / wanted) > 1.25 or is_tiled(size):
         what, how = "Regions" if framing.inspect else "Frames", ", in tiles" if is_tiled(size) else ""

@@ -33,6 +33,10 @@ class Preset(StrEnum):
     def capacity(self) -> Capacity:
         return _CAPACITIES[self]
 
+    def side(self, usual: float) -> float:
+        """Of the input, given the side that the frames call for. A closer look at a small one finds more."""
+        return max(usual, min(1.5 * usual, 384)) if self is Preset.ACCURATE else usual
+
 
 DEFAULT_PRESET = Preset.BALANCED
 

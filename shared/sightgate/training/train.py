@@ -75,18 +75,18 @@ def train(
     with scratch_in(destination) as scratch:
         rng = np.random.default_rng(seed)
         fold_of = assign_folds([frame.sample for frame in taken.frames], aim, rng, progress)
-        sights = choose_sights(taken, detail, progress)
         members = functools.cache(lambda each: pretrained(sources[each], progress))
         chosen = next(iter(sources))
         if budget_ms is not None:
             frames = typical_frames(taken)
-            costs = ((each, expected_ms(members(each), each.capacity, frames, sights)) for each in sources)
+            sights = functools.partial(choose_sights, taken, detail, SILENT)
+            costs = ((each, expected_ms(members(each), each.capacity, frames, sights(each))) for each in sources)
             chosen = choose_preset(costs, budget_ms, progress)
         plan = Plan(
             fold_of=fold_of,
             preset=chosen,
             members=members(chosen),
-            sights=sights,
+            sights=choose_sights(taken, detail, progress, chosen),
             aim=aim,
             precision=precision,
             seed=seed,
