@@ -25,6 +25,7 @@ from sightgate.runtime.preprocess import Size
 from sightgate.training import retrain, scan
 from sightgate.training.cache import FeatureCache
 from sightgate.training.plan import Detail, choose_size
+from sightgate.training.presets import Preset
 from sightgate.training.sources import Strategy
 from sightgate.training.survey import Frame
 from sightgate.v1 import events_pb2 as pb
@@ -149,8 +150,23 @@ def test_retraining_keeps_the_regions_or_takes_new_ones_at_the_same_scale(model,
     ],
 )
 def test_a_large_frame_is_seen_closely_enough_for_ten_pixels(frame, label, detail, seen):
+    assert choose_size([surveyed(*frame, label)], Framing(), detail, SILENT) == seen
+
+
+@pytest.mark.parametrize(
+    ("side", "detail", "seen"),
+    [
+        (128, Detail(), 192),
+        (900, Detail(), 384),
+        (1200, Detail(), 400),
+        (512, Detail(side=256), 256),
+        (512, Detail(smallest_defect=8), 256),
+    ],
+)
+def test_the_accurate_preset_enlarges_a_small_input_unless_the_user_chose_it(side, detail, seen):
+    assert choose_size([surveyed(side, side, "good")], Framing(), detail, SILENT, Preset.ACCURATE) == (seen, seen)
+
+
+def surveyed(width, height, label):
     sample = Sample(path=None, name="", folder=label, label=label, split="train")
-    known = Frame(
-        sample=sample, width=frame[0], height=frame[1], thumbnail=None, peak=None, annotation=None, marked_pixels=0
-    )
-    assert choose_size([known], Framing(), detail, SILENT) == seen
+    return Frame(sample=sample, width=width, height=height, thumbnail=None, peak=None, annotation=None, marked_pixels=0)
