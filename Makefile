@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 UV := .tools/bin/uv
 BIN := .venv/bin
 
@@ -8,7 +8,7 @@ install: .venv/.installed
 
 $(UV):
 	$(PYTHON) -m venv .tools
-	.tools/bin/pip install --quiet uv==0.14.0
+	.tools/bin/pip install --quiet uv==0.14.1
 
 # $(1): the environment's folder, $(2): its pinned requirements
 define environment
@@ -68,7 +68,7 @@ bench: .venv-bench/.installed servers
 soak: servers
 	$(BIN)/python -m tests.faults.soak $(PARTS)
 
-COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras pyproject.toml
+COMPILE := $(UV) pip compile --quiet --upgrade --universal --python $(PYTHON) --no-header --no-annotate --all-extras pyproject.toml
 
 lock: | $(UV)
 	$(COMPILE) --group dev -o requirements/dev.txt

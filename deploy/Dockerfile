@@ -1,9 +1,10 @@
 # From the project's folder: docker build -f deploy/Dockerfile --target runtime -t sightgate-runtime:0.1.0 .
 # Every target installs the versions that the tests run on, and its own code last, so that a release is a small layer.
-ARG PYTHON_IMAGE=python:3.11-slim-bookworm
-# The first release with Python 3.12. Those before it have 3.10, which is too old.
+ARG PYTHON_IMAGE=python:3.14-slim-bookworm
+# Triton runs Python 3.12, so its images copy the library, whose `runtime` keeps to that version.
+ARG TRITON_PYTHON_IMAGE=python:3.12-slim-bookworm
 ARG TRITON_IMAGE=nvcr.io/nvidia/tritonserver:24.12-py3
-ARG UV_IMAGE=ghcr.io/astral-sh/uv:0.14.0
+ARG UV_IMAGE=ghcr.io/astral-sh/uv:0.14.1
 ARG MICROMAMBA_IMAGE=mambaorg/micromamba:2
 
 FROM ${UV_IMAGE} AS uv
@@ -35,20 +36,26 @@ ENV NVIDIA_TF32_OVERRIDE=0
 WORKDIR /src
 COPY deploy/local/triton.txt ./
 RUN uv pip install --python "$(command -v python3)" -c triton.txt numpy onnxruntime opencv-python-headless
-RUN --mount=type=bind,target=/context uv pip install --python "$(command -v python3)" --no-deps /context
+RUN --mount=type=bind,target=/context \
+    cp -r /context/shared/sightgate "$(python3 -c 'import site; print(site.getsitepackages()[0])')"
 USER 10001:10001
 WORKDIR /tmp
 ENTRYPOINT ["/opt/tritonserver/bin/tritonserver"]
 
 # The same server from NVIDIA's wheel, with the Python backend only and no CUDA.
-FROM base AS triton-cpu
+FROM ${TRITON_PYTHON_IMAGE} AS triton-cpu
+RUN useradd --uid 10001 --home-dir /tmp sightgate
+COPY --from=uv /uv /usr/local/bin/
+ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 PYTHONUNBUFFERED=1 HOME=/tmp USER=sightgate
+WORKDIR /src
 COPY deploy/local/triton.txt ./
 RUN uv pip install --python "$(command -v python3)" -c triton.txt numpy onnxruntime opencv-python-headless \
     && uv pip install --python "$(command -v python3)" -c triton.txt --no-deps nvidia-pytriton \
     && ln -s "$(python3 -c 'import site; print(site.getsitepackages()[0])')/pytriton/tritonserver" /opt/tritonserver \
     && cp "/opt/tritonserver/python_backend_stubs/$(python3 -c 'import sys; print(*sys.version_info[:2], sep=".")')"/* \
         /opt/tritonserver/backends/python/
-RUN --mount=type=bind,target=/context uv pip install --python "$(command -v python3)" --no-deps /context
+RUN --mount=type=bind,target=/context \
+    cp -r /context/shared/sightgate "$(python3 -c 'import site; print(site.getsitepackages()[0])')"
 USER 10001:10001
 WORKDIR /tmp
 ENTRYPOINT ["/opt/tritonserver/bin/tritonserver"]

@@ -10,24 +10,24 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 IS_ROOT = os.geteuid() == 0
 # PostgreSQL refuses to run as root, and another user may not be able to reach the checkout.
 CACHE = Path("/var/cache/sightgate-servers") if IS_ROOT else ROOT / ".servers"
 BIN, KAFKA_LIBRARIES = CACHE / "conda" / "bin", CACHE / "kafka"
-# Triton's Python backend needs NumPy 1, so it has an environment of its own.
+# Triton's Python backend needs NumPy 1 and an older Python, so it has an environment of its own.
+_TRITON_PYTHON = "3.12"
 TRITON_ENVIRONMENT = CACHE / "triton"
-TRITON_PACKAGES = TRITON_ENVIRONMENT / f"lib/python{_PYTHON}/site-packages"
+TRITON_PACKAGES = TRITON_ENVIRONMENT / f"lib/python{_TRITON_PYTHON}/site-packages"
 TRITON = TRITON_PACKAGES / "pytriton/tritonserver"
 
 _CONDA_PACKAGES = ("minio-server=2025.01.20.14.49.07", "postgresql=18.6", "buf=1.66.0", "mediamtx=1.17.1")
-_COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 
 
 def install() -> None:
     subprocess.run([HERE / "install-packages", "java:default-jre-headless", "mvn:maven"], check=True)
     sources = [Path(__file__), HERE / "pom.xml", HERE / "triton.txt"]
-    pins = hashlib.sha256(sys.version.encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()
+    pins = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     done = CACHE / f"installed-{pins[:12]}"
     if done.exists():
         return
@@ -54,10 +54,12 @@ def create_environment(folder: Path, packages: Sequence[str]) -> None:
 def _install_triton() -> None:
     """NVIDIA's wheel holds the real server, with the Python backend only."""
     uv = str(ROOT / ".tools/bin/uv")
-    subprocess.run([uv, "venv", "-q", "--python", sys.executable, str(TRITON_ENVIRONMENT)], check=True)
+    create_environment(TRITON_ENVIRONMENT, [f"python={_TRITON_PYTHON}"])
     pins = ["--no-deps", "--compile-bytecode", "-r", str(HERE / "triton.txt")]
     subprocess.run([uv, "pip", "install", "-q", "--python", str(TRITON_ENVIRONMENT), *pins], check=True)
-    shutil.copy(TRITON / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub", TRITON / "backends/python")
+    shutil.copy(
+        TRITON / f"python_backend_stubs/{_TRITON_PYTHON}/triton_python_backend_stub", TRITON / "backends/python"
+    )
     # The backend ignores PYTHONPATH, and checkouts share this cache.
     (TRITON_PACKAGES / "sightgate.pth").write_text(
         'import os, sys; sys.path.append(os.getenv("SIGHTGATE_SOURCE", ""))\n'

@@ -114,7 +114,7 @@ def triton(log: Path, settings: Mapping[str, str], port: int) -> Process:
         command += [f"--trace-config={setting}" for setting in tracing]
     environment = {
         "PATH": f"{TRITON_ENVIRONMENT / 'bin'}:{os.environ['PATH']}",
-        "LD_LIBRARY_PATH": f"{sys.base_prefix}/lib",
+        "LD_LIBRARY_PATH": str(TRITON_ENVIRONMENT / "lib"),
         "SIGHTGATE_SOURCE": str(ROOT / "shared"),
         "OPENBLAS_NUM_THREADS": "1",
         "AWS_ACCESS_KEY_ID": settings["SIGHTGATE_S3_ACCESS_KEY"],

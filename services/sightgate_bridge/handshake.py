@@ -101,10 +101,14 @@ class Handshake:
 
     async def mount(self, server: Server, parent: Node, namespace: int) -> None:
         self._server, line = server, self._feed.line
-        own = await parent.add_object(ua.NodeId.from_string(f"ns={namespace};s={line}"), f"{namespace}:{line}")
+        own = await parent.add_object_with_id(
+            ua.NodeId.from_string(f"ns={namespace};s={line}"), ua.QualifiedName(line, namespace)
+        )
         for name, (kind, value) in self._variables.items():
             self._ids[name] = ua.NodeId.from_string(f"ns={namespace};s={line}/{name}")
-            variable = await own.add_variable(self._ids[name], f"{namespace}:{name}", value, kind)
+            variable = await own.add_variable_with_id(
+                self._ids[name], ua.QualifiedName(name, namespace), ua.Variant(value, kind)
+            )
             await variable.set_writable(name in _WRITABLE)
 
     async def note_written(self, written: set[ua.NodeId]) -> None:

@@ -33,7 +33,7 @@ class MqttReceiver:
             session.publish(f"{self._topic}/check", GREETING, 1)
             await session.answer()
 
-    async def _send(self, session: "_Session", feed: Feed, notice: Notice) -> None:
+    async def _send(self, session: _Session, feed: Feed, notice: Notice) -> None:
         message = notice.as_json()
         # A gate must hear of a part only once, and the run before this one may have told it.
         if notice.position > max(self._signalled, feed.head_at_start) and notice.is_for_the_gate:
@@ -48,7 +48,7 @@ class MqttReceiver:
         await session.answer()
 
     @contextlib.asynccontextmanager
-    async def _session(self) -> AsyncIterator["_Session"]:
+    async def _session(self) -> AsyncIterator[_Session]:
         # Version 5, because an older broker acknowledges even what its access rules have thrown away.
         client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
         client.username_pw_set(self._settings.username, self._password)

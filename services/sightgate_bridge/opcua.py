@@ -96,7 +96,7 @@ def _application_uri(certificate: Path, private_key: Path) -> str:
         names = read.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         if load_pem_private_key(private_key.read_bytes(), None).public_key() == read.public_key():
             return str(names.get_values_for_type(x509.UniformResourceIdentifier)[0])
-    except (OSError, ValueError, TypeError, IndexError, x509.ExtensionNotFound):
+    except OSError, ValueError, TypeError, IndexError, x509.ExtensionNotFound:
         pass
     raise SightgateError(
         f"{certificate} must be a PEM certificate with a URI among its alternative names, "

@@ -39,7 +39,7 @@ class Worker:
             return await asyncio.wait_for(self._ask(job), LONGEST_SECONDS)
         except TimeoutError:
             error = f"The method took more than {LONGEST_SECONDS:g} seconds. Ask again when the host is less busy."
-        except (OSError, asyncio.IncompleteReadError):
+        except OSError, asyncio.IncompleteReadError:
             error = "The process that runs methods failed or ran out of memory. See the service's log."
         await self.stop()
         return Explanation(error=error)

@@ -7,12 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from sightgate.errors import SightgateError
-from sightgate.progress import Progress, T
+from sightgate.progress import Progress
 
-R = TypeVar("R")
 _REPORT_SECONDS = 0.25
 
 
@@ -32,7 +31,7 @@ class Watch(Progress):
     def note(self, message: str) -> None:
         self.notes.append(message)
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
         for done, item in enumerate(items):
             self._reach(label, done / total)
             yield item
@@ -42,7 +41,7 @@ class Watch(Progress):
         if self._process:
             self._process.kill()
 
-    def run_apart(self, function: Callable[[Progress], R]) -> R:
+    def run_apart[R](self, function: Callable[[Progress], R]) -> R:
         """`function` must be picklable. Its SightgateError is raised here."""
         with subprocess.Popen(
             # -P keeps files in the working folder from standing in for modules.
@@ -61,7 +60,7 @@ class Watch(Progress):
                 process.kill()
         return result
 
-    def _converse(self, process: subprocess.Popen[bytes], function: Callable[[Progress], R]) -> Any:
+    def _converse(self, process: subprocess.Popen[bytes], function: Callable[[Progress], object]) -> Any:
         assert process.stdin
         assert process.stdout
         with process.stdin:
@@ -96,7 +95,7 @@ class _Reporter(Progress):
     def note(self, message: str) -> None:
         self.send("note", message)
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
         self.send("step", label, 0.0)
         reported = time.monotonic()
         for done, item in enumerate(items):

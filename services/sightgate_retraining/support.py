@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 class _Memory:
     # By inspection. None for a part whose frames cannot be used.
     described: dict[str, Floats | None] = field(default_factory=dict)
-    support: "Support | None" = None
+    support: Support | None = None
     fitted_on: dict[str, str] = field(default_factory=dict)
     proposed: dict[str, str] = field(default_factory=dict)
     # The line's labels and waiting parts when all was last up to date.

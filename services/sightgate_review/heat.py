@@ -29,7 +29,7 @@ def map_png(heat: Floats) -> str:
 
 def spots_of(heat: Floats) -> list[list[float]]:
     """Regions of patches with half the peak or more, the hottest first: left, top, right and bottom as shares."""
-    is_hot = heat >= max(_FAINTEST_SPOT, heat.max(initial=0) / 2)
+    is_hot = heat >= max(_FAINTEST_SPOT, float(heat.max(initial=0)) / 2)
     regions, count = ndimage.label(is_hot, np.ones((3, 3)))
     peaks = np.asarray(ndimage.maximum(heat, regions, range(1, count + 1)))
     boxes = ndimage.find_objects(regions)

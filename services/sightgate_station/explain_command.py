@@ -97,7 +97,7 @@ def _describe(row: dict[str, Any]) -> str:
     return where + (f"; {row['share_needed']:.1%} of the pixels give the answer" if row["share_needed"] else "")
 
 
-def print_ranking(ranking: "Ranking") -> None:
+def print_ranking(ranking: Ranking) -> None:
     headings = ("IoU", "Peak inside", "Deletion", "Pixels needed", "Seconds")
     table = Table("Method", *(Column(heading, justify="right") for heading in headings), box=None, pad_edge=False)
     for standing in ranking.standings:

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sightgate.imaging.files import printable
-from sightgate.progress import Progress, T
+from sightgate.progress import Progress
 from sightgate.rules.judge import apply_policy
 from sightgate.rules.verdict import Outcome, Verdict
 
@@ -52,7 +52,7 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         say(message)
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
         if self._bars and err.is_terminal:
             columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
             with rich.progress.Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
@@ -99,7 +99,7 @@ def print_facts(facts: Sequence[tuple[str, object]]) -> None:
         out.print(Text.assemble((f"{plain(name):<{width}}  ", "bold"), plain(value)), soft_wrap=True)
 
 
-def print_model(model: "Model", folder: object) -> None:
+def print_model(model: Model, folder: object) -> None:
     card = model.card
     facts = [
         ("Model", f"{model.id} in {folder}"),
@@ -122,7 +122,7 @@ def print_model(model: "Model", folder: object) -> None:
         out.print(f"This model passes nothing alone ({held.reasons[0].code}).", style="yellow")
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     from sightgate.evaluation.evaluate import TITLES
 
     earlier = evaluation.before.figures() if evaluation.before else {}

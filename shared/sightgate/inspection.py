@@ -51,7 +51,7 @@ class Result:
     def defect_score(self) -> float | None:
         return self.evidence.defect_score if self.evidence else None
 
-    def with_verdict(self, verdict: Verdict) -> "Result":
+    def with_verdict(self, verdict: Verdict) -> Result:
         return replace(self, outcome=verdict.outcome, label=verdict.label, reasons=verdict.reasons)
 
     def as_json(self) -> dict[str, Any]:

@@ -4,13 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Capped, because each worker may hold a decoded frame.
 WORKERS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
@@ -22,7 +18,7 @@ def one_thread_per_frame() -> threadpool_limits:
     return threadpool_limits(1, user_api="blas")
 
 
-def stream_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def stream_map[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on all cores, in order, with a bounded number of results in memory."""
     running: deque[Future[R]] = deque()
     with one_thread_per_frame(), ThreadPoolExecutor(WORKERS) as pool:

@@ -1,9 +1,6 @@
 """How long jobs tell their caller what they are doing."""
 
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Progress:
@@ -12,7 +9,7 @@ class Progress:
     def note(self, message: str) -> None:
         """Something that the user should know, such as how frames were grouped."""
 
-    def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
+    def track[T](self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
         """Yield `items`, of which there are `total`."""
         return items
 

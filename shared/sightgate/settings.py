@@ -1,7 +1,7 @@
 """Where a plant's servers and the identity provider are, from SIGHTGATE_* environment variables."""
 
 import os
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -46,9 +46,6 @@ class OidcSettings(BaseSettings):
     roles_claim: str = "groups"
 
 
-_Settings = TypeVar("_Settings", bound=BaseSettings)
-
-
 def read_settings() -> PlantSettings:
     return _read(PlantSettings)
 
@@ -57,7 +54,7 @@ def read_oidc_settings() -> OidcSettings | None:
     return _read(OidcSettings) if os.environ.get("SIGHTGATE_OIDC_ISSUER") else None
 
 
-def _read(kind: type[_Settings]) -> _Settings:
+def _read[Settings: BaseSettings](kind: type[Settings]) -> Settings:
     try:
         return kind.model_validate({})
     except ValidationError as error:

@@ -61,7 +61,7 @@ def randomised(data, scratch):
     models = (model, with_random_heads(model), with_random_backbones(model))
     for method in ("heat-map", "grad-cam", "saliency", "guided-backprop", "integrated-gradients", "lime", "shap"):
         maps = [[explain(Subject.of(each, frame), method).heat.ravel() for frame in frames] for each in models]
-        heads, backbones = (np.mean(list(map(likeness, maps[0], others))) for others in maps[1:])
+        heads, backbones = (np.mean(list(map(likeness, maps[0], others, strict=True))) for others in maps[1:])
         report(f"{method}, correlation", f"{heads:.2f} with random heads, {backbones:.2f} with random backbones")
 
 

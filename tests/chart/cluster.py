@@ -10,7 +10,6 @@ import random
 import re
 import secrets
 import ssl
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -232,7 +231,8 @@ class Node:
             word = re.sub(r"(?:^|(?<==))/.*", local_path, word)
             return _HOSTS.sub(self._resolve, word).replace("0.0.0.0", pod.address)
 
-        variables = [f"PATH={image}/usr/bin:{os.defpath}", f"LD_LIBRARY_PATH={sys.base_prefix}/lib"]
+        libraries = (image / "usr/bin/python3").resolve().parents[1] / "lib"
+        variables = [f"PATH={image}/usr/bin:{os.defpath}", f"LD_LIBRARY_PATH={libraries}"]
         for variable in container["env"]:
             if secret := variable.get("valueFrom", {}).get("secretKeyRef"):
                 variables.append(f"{variable['name']}={self._secret(secret['name'])[secret['key']]}")

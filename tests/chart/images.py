@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from deploy.local.install import TRITON_ENVIRONMENT
 from tests.helpers import ROOT, run
 
 UV = Path(shutil.which("uv") or ROOT / ".tools/bin/uv")
@@ -32,7 +33,8 @@ def build(target, root):
             source, copy = ROOT / line[1:], root / "context" / line[1:]
             copy.parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if source.is_dir() else shutil.copy)(source, copy)
-    run("venv", "--python", sys.executable, root / "usr", command=[UV])
+    python = TRITON_ENVIRONMENT / "bin/python3" if "triton" in target else sys.executable
+    run("venv", "--python", python, root / "usr", command=[UV])
     (root / "opt").mkdir()
     (root / "src").mkdir()
     environment = os.environ | {"PATH": f"{root}/usr/bin:{UV.parent}:{os.defpath}", "PYTHONPATH": ""}
@@ -40,7 +42,7 @@ def build(target, root):
         if word == "COPY" and not rest.startswith("--from"):
             for name in rest.split()[:-1]:
                 shutil.copy(root / "context" / name, root / "src")
-        elif word == "RUN" and "uv pip" in rest:
+        elif word == "RUN" and ("uv pip" in rest or "/context" in rest):
             script = _IMAGE_PATHS.sub(str(root), re.sub(r"--mount=\S+", "", rest))
             run("-ec", script, command=["sh"], cwd=root / "src", env=environment)
     shutil.rmtree(root / "context")

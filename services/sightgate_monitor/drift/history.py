@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from sightgate_monitor.observations import block_of, captured_at
 # Fewer frames say little about a period.
 LEAST_FRAMES = 200
 _SAMPLE = 500
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,15 +115,15 @@ class _Camera:
 def _sample(parts: Sequence[Floats]) -> Floats:
     if not (filled := [part for part in parts if len(part)]):
         return no_rows()
-    rows = np.concatenate(filled)
+    rows: Floats = np.concatenate(filled)
     return rows[rows[:, 0].argsort()[:_SAMPLE]]
 
 
-def in_blocks(
-    events: Iterable[pb.FrameObserved], key: Callable[[pb.FrameObserved], _Key]
-) -> Iterator[tuple[_Key, list[pb.FrameResult]]]:
+def in_blocks[Key: Hashable](
+    events: Iterable[pb.FrameObserved], key: Callable[[pb.FrameObserved], Key]
+) -> Iterator[tuple[Key, list[pb.FrameResult]]]:
     """Frames with one key, in the order of capture. What is left of each key comes last, in short blocks."""
-    waiting: dict[_Key, list[pb.FrameResult]] = defaultdict(list)
+    waiting: dict[Key, list[pb.FrameResult]] = defaultdict(list)
     for event in events:
         waiting[found := key(event)].append(event.result)
         if len(waiting[found]) == BLOCK:

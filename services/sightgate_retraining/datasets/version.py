@@ -79,7 +79,7 @@ class Version(_Fixed):
         store.put(f"datasets/{self.id}.json", self.model_dump_json().encode())
 
     @classmethod
-    def read(cls, store: Store, id: str) -> "Version":
+    def read(cls, store: Store, id: str) -> Version:
         try:
             return cls.model_validate_json(store.get(f"datasets/{id}.json"))
         except FileNotFoundError as error:

@@ -25,7 +25,7 @@ _DEFAULT_URL = "http://127.0.0.1:8420"
 
 
 @contextlib.contextmanager
-def _registry(state: Path) -> Iterator["Registry"]:
+def _registry(state: Path) -> Iterator[Registry]:
     from sightgate_review.accounts import registry
     from sightgate_station.backends import existing_backend
 

@@ -39,7 +39,7 @@ Note = Annotated[str, Option(help="Why. It goes on record.")]
 
 
 @contextlib.contextmanager
-def _workshop(state: Path, by: str | None = None) -> Iterator["Workshop"]:
+def _workshop(state: Path, by: str | None = None) -> Iterator[Workshop]:
     from sightgate.adapters.outbox import Outbox
     from sightgate_retraining.workshop import OWNER, Workshop
     from sightgate_review.accounts import listing

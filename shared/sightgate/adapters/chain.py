@@ -41,7 +41,7 @@ class Entry:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def of(cls, row: sql.Row[Any]) -> "Entry":
+    def of(cls, row: sql.Row[Any]) -> Entry:
         stored = {name: getattr(row, name) for name in cls.__dataclass_fields__}
         return cls(**stored | {"details": json.loads(row.details)})
 

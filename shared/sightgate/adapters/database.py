@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import sqlalchemy as sql
 from alembic import command
@@ -19,7 +18,6 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from sightgate.adapters.tables import metadata
 from sightgate.errors import SightgateError
 
-T = TypeVar("T")
 _POSTGRES_OPTIONS = {
     "connect_timeout": 5,
     "tcp_user_timeout": 20_000,
@@ -38,16 +36,16 @@ class Database:
         self._writing = threading.Lock() if engine.name == "sqlite" else contextlib.nullcontext()
 
     @classmethod
-    def sqlite(cls, path: Path) -> "Database":
+    def sqlite(cls, path: Path) -> Database:
         engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), max_overflow=-1)
         sql.event.listen(engine, "connect", _configure_sqlite)
         return cls(engine)
 
     @classmethod
-    def postgres(cls, url: str) -> "Database":
+    def postgres(cls, url: str) -> Database:
         try:
             parsed = sql.make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             parsed = None
         if parsed is None or not parsed.drivername.startswith("postgres"):
             raise SightgateError("The database URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
@@ -155,7 +153,7 @@ def upsert(connection: sql.Connection, table: sql.Table) -> postgresql.Insert | 
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def prepared_upsert(
+def prepared_upsert[T](
     table: sql.Table, finish: Callable[[postgresql.Insert | sqlite.Insert], T]
 ) -> Callable[[sql.Connection], T]:
     """For what runs on every part: building a statement costs more than running it."""

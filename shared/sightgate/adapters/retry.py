@@ -4,11 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy import exc
 
-T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 _PAUSE_WHEN_BEHIND = 0.1
@@ -26,7 +24,9 @@ def is_outage(error: Exception) -> bool:
     return lost or isinstance(error, OSError | ConflictError | exc.OperationalError | exc.TimeoutError)
 
 
-async def retry(name: str, work: Callable[[], Awaitable[T]], when: Callable[[Exception], bool] = lambda _: True) -> T:
+async def retry[T](
+    name: str, work: Callable[[], Awaitable[T]], when: Callable[[Exception], bool] = lambda _: True
+) -> T:
     pause = _FIRST_PAUSE
     while True:
         try:
@@ -40,7 +40,7 @@ async def retry(name: str, work: Callable[[], Awaitable[T]], when: Callable[[Exc
         pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-async def until_it_works(name: str, work: Callable[[], T]) -> T:
+async def until_it_works[T](name: str, work: Callable[[], T]) -> T:
     """Run `work` off the event loop, again and again if it raises."""
     return await retry(name, partial(asyncio.to_thread, work))
 

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from google.protobuf.message import Message
 
@@ -15,7 +14,6 @@ from sightgate.events.envelope import frame_of, line_of
 from sightgate.events.topics import Handle, Subscription
 from sightgate.rules.fairness import SLICE_SECONDS, Turn, Turns
 
-T = TypeVar("T")
 # Where a batch costs about as much as one event, all count the same.
 _NOMINAL_SECONDS = 1e-6
 
@@ -45,7 +43,7 @@ class _Shift:
         return caused
 
 
-class Workers(Generic[T]):
+class Workers[T]:
     def __init__(
         self,
         subscription: Subscription,

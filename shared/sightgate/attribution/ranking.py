@@ -165,7 +165,7 @@ def rank_methods(
 
 def choose(samples: Sequence[Sample], most: int) -> list[Sample]:
     """At random, but from each class in turn, and from every part before any part twice."""
-    shuffled = [samples[number] for number in np.random.default_rng(0).permutation(len(samples))]
+    shuffled = [samples[number] for number in np.random.default_rng(0).permutation(len(samples)).tolist()]
     for key in ("part", "label"):
         seen: Counter[str] = Counter()
         turns = {}

@@ -28,7 +28,7 @@ class Subject:
     area: tuple[slice, slice] = (slice(None), slice(None))
 
     @classmethod
-    def of(cls, model: Model, pixels: Pixels, view: str | None = None) -> "Subject":
+    def of(cls, model: Model, pixels: Pixels, view: str | None = None) -> Subject:
         """From a decoded frame. A model with one view need not be told it."""
         views = model.card.views
         if view is None and len(views) == 1:
@@ -39,7 +39,7 @@ class Subject:
         return cls.of_framed(model, view, views[view].prepare(pixels))
 
     @classmethod
-    def of_framed(cls, model: Model, view: str, framed: Framed) -> "Subject":
+    def of_framed(cls, model: Model, view: str, framed: Framed) -> Subject:
         if not is_tiled(size := Size.of(framed.pixels)):
             return cls(model, view, framed)
         peak = divmod(int(model.score(framed.pixels, view).heat.argmax()), size.grid[1])

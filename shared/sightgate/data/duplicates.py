@@ -20,7 +20,7 @@ class Seen:
     tolerance: float
 
     @classmethod
-    def of(cls, thumbnails: Floats, defective: Flags) -> "Seen":
+    def of(cls, thumbnails: Floats, defective: Flags) -> Seen:
         # Parts on a line look alike, so a copy must be far closer than the usual nearest neighbour.
         distances, _ = _index(thumbnails).kneighbors(n_neighbors=1)
         distinct = distances[distances > 1e-3]
@@ -44,7 +44,7 @@ class Seen:
         return pack_arrays({name: np.asarray(value) for name, value in vars(self).items()})
 
     @classmethod
-    def unpack(cls, package: Package) -> "Seen":
+    def unpack(cls, package: Package) -> Seen:
         arrays = package.arrays(SEEN_FILE)
         return cls(arrays["thumbnails"], arrays["defective"], float(arrays["tolerance"]))
 

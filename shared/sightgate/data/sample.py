@@ -29,7 +29,7 @@ class Sample:
     def defective(self) -> bool:
         return self.label != GOOD
 
-    def labelled(self, good_folders: Collection[str]) -> "Sample":
+    def labelled(self, good_folders: Collection[str]) -> Sample:
         good = self.folder.casefold() in map(str.casefold, good_folders)
         return replace(self, label=GOOD) if good else self
 

@@ -36,7 +36,7 @@ class Evaluation:
     cases: Sequence[Case] = field(repr=False)
     warnings: Sequence[str]
     # An earlier model on the same cases.
-    before: "Evaluation | None" = field(default=None, repr=False)
+    before: Evaluation | None = field(default=None, repr=False)
 
     def _rate(self, happened: Callable[[Case], bool], among: Callable[[Case], bool] = lambda _: True) -> Rate | None:
         cases = [case for case in self.cases if among(case)]

@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def failure_as_doubt(step: str, doubts: "RepeatedCompositeFieldContainer[pb.Reason]") -> Iterator[None]:
+def failure_as_doubt(step: str, doubts: RepeatedCompositeFieldContainer[pb.Reason]) -> Iterator[None]:
     try:
         yield
     except OSError:

@@ -37,7 +37,7 @@ class Labelled:
     described: Floats
     labels: NDArray[np.str_]
 
-    def only(self, rows: Integers | Flags) -> "Labelled":
+    def only(self, rows: Integers | Flags) -> Labelled:
         return Labelled(self.described[rows], self.labels[rows])
 
     def fit(self) -> Support:
@@ -84,7 +84,7 @@ def replay(
             curve.append(test.score(support := known.fit()))
             order[count:] = waiting[rank(choice, support, known.described, pool.described[waiting], rng)]
         scores[choice].append([*curve, with_all])
-    arrays = {choice: np.array(curves) for choice, curves in scores.items()}
+    arrays: dict[Choice, Floats] = {choice: np.array(curves) for choice, curves in scores.items()}
     return Curves(measure=test.measure, tested_on=len(test.labels), counts=counts, scores=arrays, with_all=with_all)
 
 

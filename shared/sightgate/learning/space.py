@@ -22,7 +22,7 @@ class Space:
     told_by_texture: float
 
     @classmethod
-    def of(cls, described: Floats, labels: Integers, is_good: Flags) -> "Space":
+    def of(cls, described: Floats, labels: Integers, is_good: Flags) -> Space:
         textures = _textures(described)
         usual = np.flatnonzero(is_good if is_good.any() else ~is_good)
         patches = described[usual[:: 1 + len(usual) // _MOST_WHITENED_FROM], TEXTURE_ROWS:].astype(np.float32)

@@ -64,7 +64,7 @@ class _Frames:
     is_local: Flags
 
     @classmethod
-    def of(cls, described: Floats, space: Space, classes: Sequence[str], most: int) -> "_Frames":
+    def of(cls, described: Floats, space: Space, classes: Sequence[str], most: int) -> _Frames:
         is_local = np.array([GOOD in classes and name != GOOD for name in classes])
         # Beside a good class, texture may tell only parts and light apart. It counts as far as it tells classes apart.
         trust = space.told_by_texture if is_local.any() else 1.0
@@ -73,7 +73,7 @@ class _Frames:
         patches = space.patches(described, most) if is_local.any() else np.zeros((len(described), 1, 1), np.float32)
         return cls(textures, _PATCH_SCALE * (1 - trust) ** 2 * patches, is_local)
 
-    def only(self, rows: Integers) -> "_Frames":
+    def only(self, rows: Integers) -> _Frames:
         return _Frames(self.textures[rows], self.patches[rows], self.is_local)
 
     def forward(self, weights: Floats) -> tuple[Floats, Floats]:

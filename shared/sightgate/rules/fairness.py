@@ -3,9 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 # A batch holds about this much work, or else a single event.
 SLICE_SECONDS = 0.1
@@ -28,7 +25,7 @@ def to_blame(waited: Mapping[str, float]) -> set[str]:
 
 
 @dataclass
-class _Lane(Generic[T]):
+class _Lane[T]:
     # What its last event took.
     cost: float
     waiting: deque[T] = field(default_factory=deque)
@@ -38,13 +35,13 @@ class _Lane(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Turn(Generic[T]):
+class Turn[T]:
     line: str
     item: T
     charged: float
 
 
-class Turns(Generic[T]):
+class Turns[T]:
     """A queue for each line. The line that has had least of the workers' time goes next."""
 
     def __init__(self, first_cost: float) -> None:

@@ -40,9 +40,10 @@ class PatchHead:
         shift = self.hidden_bias - self.centring * (features.mean(axis=0)[None] @ self.hidden_weights)
 
         def hidden(patches: Floats) -> Floats:
-            units = patches @ self.hidden_weights
+            units: Floats = patches @ self.hidden_weights
             units += shift
-            return np.maximum(units, 0, out=units)
+            np.maximum(units, 0, out=units)
+            return units
 
         patch_logits = np.concatenate([hidden(some) @ self.weights for some in _in_runs(features)], axis=1) + self.bias
         top = np.argpartition(patch_logits, -TOP_PATCHES, axis=1)[:, -TOP_PATCHES:]

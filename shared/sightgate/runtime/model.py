@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from sightgate.runtime.preprocess import Size
 # In the heads' logits and log distances. Processors differ by far less; a broken kernel by far more.
 SELF_TEST_TOLERANCE = 0.002
 
-_Head = TypeVar("_Head", PatchHead, TextureHead, NoveltyHead, LayoutHead)
 # A prepared frame to each member's output.
 Reader = Callable[[Pixels], list[tuple[Reading, Maps]]]
 
@@ -108,7 +107,7 @@ def pack_model(
 
 
 def unpack_heads(arrays: dict[str, NDArray[Any]], member: int, knows_good: bool) -> Heads:
-    def build(kind: type[_Head], role: str) -> _Head:
+    def build[Head: (PatchHead, TextureHead, NoveltyHead, LayoutHead)](kind: type[Head], role: str) -> Head:
         return kind(**{field.name: arrays[f"{member}.{role}.{field.name}"] for field in fields(kind)})
 
     classes = build(PatchHead, "classes") if knows_good else build(TextureHead, "classes")

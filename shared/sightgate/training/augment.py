@@ -70,4 +70,4 @@ def _shape(kind: str, height: int, width: int, rng: np.random.Generator) -> Floa
         cv2.fillPoly(canvas, placed(np.c_[rim.real, rim.imag]), 255, cv2.LINE_AA, _SUBPIXEL_BITS)
         softness = max(softness, radius * rng.uniform(0, 0.15))
     opacity = np.asarray(cv2.GaussianBlur(canvas.astype(np.float32), (0, 0), softness), np.float32)
-    return opacity / max(float(opacity.max()), 1.0)
+    return np.asarray(opacity / max(float(opacity.max()), 1.0))

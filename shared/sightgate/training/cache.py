@@ -44,7 +44,7 @@ class _Remembering(TrainingBackbone):
         path = self._cache.use(f"{self._name}-{len(prepared)}-{digest}.{self._precision}")
         try:
             features = np.load(path, allow_pickle=False)
-        except (FileNotFoundError, EOFError, ValueError):  # a power cut may have left it short
+        except FileNotFoundError, EOFError, ValueError:  # a power cut may have left it short
             np.save(file := io.BytesIO(), features := super().__call__(prepared).astype(self._precision))
             write_whole(path, file.getvalue())
         return np.asarray(features, np.float32)

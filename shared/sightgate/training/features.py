@@ -117,11 +117,11 @@ def extract_features(
     counts = _count_copies(frames, seeds, bool(augment), WINDOWS_A_COPY if scanned else 1)
 
     def run(pixels: Pixels) -> tuple[list[Floats], list[Floats]]:
-        features = [backbone(pixels).astype(np.float16) for backbone in backbones]
+        features: list[Floats] = [backbone(pixels).astype(np.float16) for backbone in backbones]
         return features, [own.mean(axis=0, dtype=np.float32) for own in features]
 
     def of_whole(number: int, shown: Shown, original: Size) -> tuple[list[FrameStats], list[_Made]]:
-        copies = list(_copies(lambda _: shown, counts[number], augment, seeds[number], original))
+        copies = list(_copies(lambda _: shown, counts[number], augment, int(seeds[number]), original))
         made = [_Made(Origin.REAL, shown.marks, *run(shown.pixels))]
         return [c.stats for c in copies if c.stats], made + [_Made(c.origin, c.marks, *run(c.pixels)) for c in copies]
 
@@ -136,10 +136,11 @@ def extract_features(
         # With no marks, nothing says which windows show the defect.
         centres = np.flatnonzero(marks > 0) if defective else bags.ravel()
         wanted = counts[number] * bool(len(centres))
-        for copy in _copies(lambda rng: pick_window(shown, centres, rng), wanted, augment, seeds[number]):
+        for copy in _copies(lambda rng: pick_window(shown, centres, rng), wanted, augment, int(seeds[number])):
             own, after = run(copy.pixels)
             before = run(copy.source)[1] if copy.is_global else after
-            made.append(_Made(copy.origin, copy.marks, own, list(map(lambda m, a, b: m + a - b, means, after, before))))
+            moved = [mean + now - was for mean, now, was in zip(means, after, before, strict=True)]
+            made.append(_Made(copy.origin, copy.marks, own, moved))
         return made
 
     def extract(number: int) -> tuple[FrameStats, list[FrameStats], list[_Made]]:

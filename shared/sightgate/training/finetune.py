@@ -51,7 +51,7 @@ class _Example:
     shows: Flags
     clean: Flags
 
-    def cut(self, top: int, left: int, rows: int, columns: int) -> "_Example":
+    def cut(self, top: int, left: int, rows: int, columns: int) -> _Example:
         patches = np.s_[top : top + rows, left : left + columns]
         pixels = self.pixels[top * PATCH : (top + rows) * PATCH, left * PATCH : (left + columns) * PATCH]
         return replace(self, pixels=pixels, shows=self.shows[patches], clean=self.clean[patches])
@@ -103,7 +103,7 @@ def fine_tune(
         warming.step()
     del studied
 
-    original, batches = Backbone(graph), _batched(examples(steps * BATCH))
+    original, batches = Backbone(graph), itertools.batched(examples(steps * BATCH), BATCH, strict=False)
     for batch in _descend(weights.values(), head, progress.track(batches, "Fine-tuning", steps), steps):
         for example in batch:
             seen = _window(example, lambda whole: head(run(whole))[:, 1:].amax(dim=1), rng)
@@ -119,14 +119,9 @@ def fine_tune(
     return bytes(model.SerializeToString())
 
 
-def _batched(examples: Iterator[_Example]) -> Iterator[list[_Example]]:
-    while batch := list(itertools.islice(examples, BATCH)):
-        yield batch
-
-
 def _descend(
-    weights: Iterable[Tensor], head: "_Head", batches: Iterable[list[_Example]], steps: int
-) -> Iterator[list[_Example]]:
+    weights: Iterable[Tensor], head: _Head, batches: Iterable[Sequence[_Example]], steps: int
+) -> Iterator[Sequence[_Example]]:
     """Takes a step after each batch, along the gradients that the caller has left."""
     starts = {weight.requires_grad_(): weight.detach().clone() for weight in weights}
     scales = {weight: _scale(start) for weight, start in starts.items()}
@@ -249,7 +244,7 @@ def _window(example: _Example, suspicion: Callable[[_Example], Tensor] | None, r
     centre = rng.choice(candidates)
     if suspicion and len(candidates) > _WINDOW**2:
         with torch.no_grad():
-            centre = candidates[int(suspicion(example)[candidates].argmax())]
+            centre = candidates[int(suspicion(example)[candidates.tolist()].argmax())]
     top, left = (
         int(np.clip(at - rng.integers(_CONTEXT, _WINDOW - _CONTEXT), 0, max(0, side - _WINDOW)))
         for at, side in zip(np.unravel_index(centre, grid), grid, strict=True)

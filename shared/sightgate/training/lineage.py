@@ -24,7 +24,7 @@ class Lineage:
     is_tuned: Flags
 
     @classmethod
-    def of(cls, frames: Sequence[Frame], fold_of: Mapping[str, int], tuned: Collection[str]) -> "Lineage":
+    def of(cls, frames: Sequence[Frame], fold_of: Mapping[str, int], tuned: Collection[str]) -> Lineage:
         parts = [frame.sample.part for frame in frames]
         thumbnails = np.stack([frame.thumbnail for frame in frames])
         return cls(thumbnails, np.array([fold_of[part] for part in parts]), np.array([part in tuned for part in parts]))
@@ -37,16 +37,16 @@ class Lineage:
             found.setdefault(frames[number].sample.part, []).append(int(rows[number]))
         return found
 
-    def without(self, recognised: Mapping[str, Sequence[int]]) -> "Lineage":
+    def without(self, recognised: Mapping[str, Sequence[int]]) -> Lineage:
         known = np.array([row for rows in recognised.values() for row in rows], int)
         return Lineage(**{name: np.delete(own, known, axis=0) for name, own in vars(self).items()})
 
-    def joined(self, other: "Lineage") -> "Lineage":
+    def joined(self, other: Lineage) -> Lineage:
         return Lineage(**{name: np.concatenate([own, vars(other)[name]]) for name, own in vars(self).items()})
 
     def pack(self) -> dict[str, bytes]:
         return {LINEAGE_FILE: pack_arrays(vars(self))}
 
     @classmethod
-    def unpack(cls, package: Package) -> "Lineage":
+    def unpack(cls, package: Package) -> Lineage:
         return cls(**package.arrays(LINEAGE_FILE))

@@ -108,7 +108,7 @@ def _study(model: Model, frame: Frame, rng: np.random.Generator) -> _Lesson:
     for flags, weight in ((marked, _MARKED_WEIGHT), (known & ~marked, 1)):
         among = np.flatnonzero(flags[looked_at])
         picks.append(picked := rng.choice(among, min(len(among), _SAMPLED), replace=False))
-        weights.append(np.full(len(picked), weight * len(among) / max(1, len(picked)) / max(1, marked.sum())))
+        weights.append(np.full(len(picked), weight * len(among) / max(1, len(picked)) / max(1, int(marked.sum()))))
     picked = np.concatenate(picks)
     return _Lesson(
         frame=frame,
@@ -158,4 +158,4 @@ def _overlaps(model: Model, lesson: _Lesson, head: PixelHead) -> list[float]:
     """The IoU of the mask that is drawn without the head, and with it, within the checked area."""
     pixels, marked, known = _read_marked(lesson.frame, model.card.bit_depth)
     masks = (known & (mask_of(focus(lesson.heat, pixels, each), Size.of(pixels)) > 0) for each in (None, head))
-    return [(mask & marked).sum() / max(1, (mask | marked).sum()) for mask in masks]
+    return [int((mask & marked).sum()) / max(1, int((mask | marked).sum())) for mask in masks]

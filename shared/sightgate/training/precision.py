@@ -83,7 +83,9 @@ def _recentre_layout(fit: ViewFit, reduced: Sequence[Backbone | None]) -> ViewFi
     def moved(heads: Heads, shift: Floats | int) -> Heads:
         return replace(heads, layout=heads.layout and replace(heads.layout, origin=heads.layout.origin + shift))
 
-    return replace(fit, heads={fold: list(map(moved, members, shifts)) for fold, members in fit.heads.items()})
+    return replace(
+        fit, heads={fold: list(map(moved, members, shifts, strict=True)) for fold, members in fit.heads.items()}
+    )
 
 
 def verdicts_hold(full: Assessment, rough: Assessment) -> bool:

@@ -22,7 +22,7 @@ class Preset(StrEnum):
     ACCURATE = "accurate"
 
     @classmethod
-    def _missing_(cls, value: object) -> "Preset":
+    def _missing_(cls, value: object) -> Preset:
         raise SightgateError(f"There is no preset {value!r}. The presets are {', '.join(cls)}.")
 
     @property

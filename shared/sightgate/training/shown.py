@@ -30,7 +30,7 @@ class Shown:
     def marks(self) -> Floats:
         return np.where((self.known < 0.5) & (self.shares == 0), np.float32(UNKNOWN), self.shares)
 
-    def window(self, patches: tuple[slice, slice]) -> "Shown":
+    def window(self, patches: tuple[slice, slice]) -> Shown:
         area = in_pixels(*patches)
         pixels = np.ascontiguousarray(self.pixels[area])
         return Shown(pixels=pixels, marked=self.marked[area], shares=self.shares[patches], known=self.known[patches])

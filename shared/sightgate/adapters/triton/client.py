@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from tritonclient.grpc import InferInput
@@ -28,7 +28,6 @@ from sightgate.runtime.heads import Reading
 from sightgate.runtime.model import Scored
 from sightgate.telemetry import trace_headers
 
-T = TypeVar("T")
 REPOSITORY = "triton"
 CHECK_SECONDS = 2.0
 _SCORE_SECONDS, _LOAD_SECONDS = 20.0, 120.0
@@ -108,7 +107,7 @@ class TritonInference:
         self._run(disconnect())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+    def _run[T](self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _connect(self, replicas: Sequence[str]) -> dict[str, InferenceServerClient]:
