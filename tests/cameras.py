@@ -27,7 +27,7 @@ def filming(url, scene):
         while not stop.wait(0.05):
             with contextlib.suppress(av.FFmpegError), av.open(url, "w", "rtsp", {"rtsp_transport": "tcp"}) as sink:
                 stream = sink.add_stream("libx264", 50, {"tune": "zerolatency", "preset": "ultrafast", "g": "5"})
-                stream.width, stream.height = 64, 48
+                stream.cctx.width, stream.cctx.height = 64, 48
                 while not stop.wait(0.025):
                     frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), scene[0], np.uint8), "rgb24")
                     frame.pts, frame.time_base = round(50 * (time.monotonic() - started)), Fraction(1, 50)

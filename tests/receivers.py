@@ -76,7 +76,7 @@ class Plc:
         self._client, self._prefix = client, f"ns={client.get_namespace_index('urn:sightgate:lines')};s={line}/"
 
     def node(self, name):
-        return self._client.get_node(self._prefix + name)
+        return self._client.get_node(ua.NodeId.from_string(self._prefix + name))
 
     def read(self, *names):
         """In one request."""

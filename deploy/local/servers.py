@@ -24,6 +24,7 @@ from deploy.local.container import Container, engine_answers
 from deploy.local.install import BIN, IS_ROOT, KAFKA_LIBRARIES, ROOT, TRITON, TRITON_ENVIRONMENT, TRITON_PACKAGES
 from deploy.local.process import Process, free_port
 
+_WITH_LIBPYTHON = {"LD_LIBRARY_PATH": str(TRITON_ENVIRONMENT / "lib")}
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 _JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 # MinIO publishes no image, and Triton's lacks our runtime, so those two always run natively.
@@ -114,7 +115,7 @@ def triton(log: Path, settings: Mapping[str, str], port: int) -> Process:
         command += [f"--trace-config={setting}" for setting in tracing]
     environment = {
         "PATH": f"{TRITON_ENVIRONMENT / 'bin'}:{os.environ['PATH']}",
-        "LD_LIBRARY_PATH": str(TRITON_ENVIRONMENT / "lib"),
+        **_WITH_LIBPYTHON,
         "SIGHTGATE_SOURCE": str(ROOT / "shared"),
         "OPENBLAS_NUM_THREADS": "1",
         "AWS_ACCESS_KEY_ID": settings["SIGHTGATE_S3_ACCESS_KEY"],
@@ -136,7 +137,7 @@ def receiver(log: Path, port: int, kind: str) -> Process:
     command = [TRITON_PACKAGES / "rotel/rotel-agent", "start", "--exporter", "blackhole"]
     command += ["--otlp-http-endpoint", f"127.0.0.1:{port}", "--otlp-grpc-endpoint", f"127.0.0.1:{free_port()}"]
     command += ["--debug-log", kind, "--debug-log-verbosity", "detailed"]
-    return Process(command, log, lambda: _accepts(port))
+    return Process(command, log, lambda: _accepts(port), environment=_WITH_LIBPYTHON)
 
 
 def mosquitto(folder: Path, port: int, password: str) -> Process:

@@ -35,7 +35,7 @@ class _Door(UserManager):
     def get_user(
         self, iserver: object, username: str | None = None, password: str | None = None, certificate: Any = None
     ) -> User | None:
-        # The library keeps an open channel for discovery, and would let a session use it.
+        # The library keeps an open channel for discovery. No session may use it.
         if self._settings.certificate and not certificate:
             return None
         if self._login and not hmac.compare_digest(f"{username}\0{password}".encode(), self._login):

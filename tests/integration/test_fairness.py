@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -82,7 +83,7 @@ def test_one_line_cannot_fill_the_spool_or_hold_up_its_emptying(plant, tmp_path)
 
 
 def test_a_handler_that_works_through_slow_frames_is_not_stalled(monkeypatch):
-    clock, seen = type("Clock", (), {"now": 1.0, "monotonic": lambda self: self.now})(), []
+    clock, seen = SimpleNamespace(now=1.0, monotonic=lambda: clock.now, time=lambda: clock.now), []
     monkeypatch.setattr(workers, "time", clock)
 
     def handle(batch):
