@@ -76,4 +76,8 @@ def _scaling(model):
     report("ten times the pixels", told, "11 times", long <= 11 * short)
 
 
-SECTIONS = {"20-megapixels": small_defects(Size(5472, 3648)), "line-scan": small_defects(Size(8192, 2048))}
+SECTIONS = {
+    "5-megapixels": small_defects(Size(2448, 2048)),
+    "20-megapixels": small_defects(Size(5472, 3648)),
+    "line-scan": small_defects(Size(8192, 2048)),
+}
