@@ -28,7 +28,7 @@ _WITH_LIBPYTHON = {"LD_LIBRARY_PATH": str(TRITON_ENVIRONMENT / "lib")}
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 _JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 # MinIO publishes no image, and Triton's lacks our runtime, so those two always run natively.
-_KAFKA_IMAGE, _POSTGRES_IMAGE = "apache/kafka:4.3.1", "postgres:18"
+_KAFKA_IMAGE, _POSTGRES_IMAGE = "apache/kafka:4.4.0", "postgres:18"
 
 
 @dataclass(frozen=True, kw_only=True)
