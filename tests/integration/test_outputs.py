@@ -194,8 +194,12 @@ def test_the_plc_gets_each_timely_result_once_and_ok_only_for_a_pass(plant, tmp_
         with plc(url, "a", sign_in) as gate:
             assert gate.take() == waiting
             assert gate.read("ResultReady", "Ok") == {"ResultReady": False, "Ok": False}
-        for wrong in ({"password": "wrong"}, {"password": None}, {"encrypts": False}):
-            refused = pytest.raises(ua.UaStatusCodeError, match=r"AccessDenied|TokenRejected|PolicyRejected")
+        for wrong, status in (
+            ({"password": "wrong"}, "BadUserAccessDenied"),
+            ({"password": None}, "BadIdentityTokenRejected"),
+            ({"encrypts": False}, "BadSecurityPolicyRejected"),
+        ):
+            refused = pytest.raises(ua.UaStatusCodeError, match=status)
             with refused, plc(url, "a", functools.partial(sign_in, **wrong)):
                 pass
 
