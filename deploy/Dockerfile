@@ -3,6 +3,7 @@
 ARG PYTHON_IMAGE=python:3.14-slim-bookworm
 # Triton runs Python 3.12, so its images copy the library, whose `runtime` keeps to that version.
 ARG TRITON_PYTHON_IMAGE=python:3.12-slim-bookworm
+# The first release with Python 3.12. Those before it have 3.10, which is too old.
 ARG TRITON_IMAGE=nvcr.io/nvidia/tritonserver:24.12-py3
 ARG UV_IMAGE=ghcr.io/astral-sh/uv:0.14.1
 ARG MICROMAMBA_IMAGE=mambaorg/micromamba:2
